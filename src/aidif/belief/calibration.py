@@ -1,0 +1,140 @@
+"""Turning prediction errors into evidence that deserves its confidence, using held-out steps."""
+
+import math
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from aidif.belief import changes, regimes
+from aidif.belief.state import Gaussian
+from aidif.config import BeliefConfig
+
+RATES = np.logspace(-6, -1, 21)
+"""The false-alarm rates at which thresholds are tabulated."""
+
+_TAILS = (3.0, 10.0, 30.0, 100.0, 1000.0)
+_TEMPERATURES = tuple(0.7**i for i in range(14))
+_LOG_ODDS_LADDER = np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 30, 50], np.float32)
+_SPLICE_LENGTH = 100
+_HAZARD = BeliefConfig().hazard
+
+
+class Misfit(NamedTuple):
+    """A Gaussian prediction's error, as the two sums that its density depends on."""
+
+    squared_error: Float[Array, "*batch regime"]
+    log_volume: Float[Array, "*batch regime"]
+
+
+def misfit(prediction: Gaussian, observation: Float[Array, "*#batch channel"]) -> Misfit:
+    squared_error = ((observation - prediction.mean) ** 2 / prediction.variance).sum(-1)
+    return Misfit(squared_error, 0.5 * jnp.log(prediction.variance).sum(-1))
+
+
+class Calibration(eqx.Module):
+    channels: int = eqx.field(static=True)
+    tails: Float[Array, ""]
+    """Degrees of freedom of the joint Student-t likelihood."""
+    temperature: Float[Array, ""]
+    """Scales the log-likelihood: errors are not independent, so a raw filter is overconfident."""
+    surprise_moments: Float[Array, "2 regime"]
+    thresholds: Float[Array, "2 rate"]
+    """τ_S and the log-odds of τ_C that give each of `RATES`."""
+
+    @staticmethod
+    def neutral(channels: int, regimes: int) -> "Calibration":
+        moments = jnp.stack([jnp.zeros(regimes), jnp.ones(regimes)])
+        return Calibration(channels, jnp.ones(()), jnp.ones(()), moments, jnp.ones((2, len(RATES))))
+
+    def evidence(self, misfit: Misfit) -> changes.Evidence:
+        penalty = (self.tails + self.channels) / 2 * jnp.log1p(misfit.squared_error / self.tails)
+        mean, spread = self.surprise_moments
+        return changes.Evidence(
+            -self.temperature * (penalty + misfit.log_volume), (self._excess(misfit) - mean) / spread
+        )
+
+    def rules(self, config: BeliefConfig) -> changes.Rules:
+        """Thresholds that `config` leaves open share its false-alarm rate equally."""
+        where = math.log(config.false_alarm_rate / 2), jnp.log(RATES)
+        surprise, change = (jnp.interp(*where, row) for row in self.thresholds)
+        if config.change_threshold is not None:
+            change = jax.scipy.special.logit(config.change_threshold)
+        if config.surprise_threshold is not None:
+            surprise = jnp.float32(config.surprise_threshold)
+        return changes.Rules(config.hazard, surprise, change)
+
+    def _excess(self, misfit: Misfit) -> Float[Array, "*batch regime"]:
+        """Surprise less the part that was expected, on a scale where its tail is short."""
+        return jnp.log1p(misfit.squared_error / self.channels)
+
+
+def calibrate(held_out: Misfit, channels: int) -> Calibration:
+    """Fit to misfits of shape (true regime, consecutive steps, predicting regime)."""
+    count = held_out.squared_error.shape[0]
+    calibration = Calibration.neutral(channels, count)
+    own = jnp.diagonal(calibration._excess(held_out), axis1=0, axis2=2)
+    moments = jnp.stack([own.mean(0), jnp.maximum(own.std(0), 1e-3)])
+    tails, temperature = _best_likelihood(calibration, held_out)
+    calibration = Calibration(channels, tails, temperature, moments, calibration.thresholds)
+    alarms, surprise = _switch_free_alarms(calibration.evidence(held_out))
+    thresholds = [_surprise_thresholds(np.asarray(surprise)), _change_thresholds(np.asarray(alarms))]
+    return Calibration(channels, tails, temperature, moments, jnp.float32(np.stack(thresholds)))
+
+
+@jax.jit
+def _best_likelihood(calibration: Calibration, held_out: Misfit) -> tuple[Array, Array]:
+    """The tails and temperature with the least log-loss on a stream spliced from all regimes."""
+    count, steps = held_out.squared_error.shape[:2]
+    length = min(_SPLICE_LENGTH, steps)
+    lap, truth, offset = np.indices((steps // length, count, length)).reshape(3, -1)
+    truth = (truth * (-1) ** lap) % count
+    stream = jax.tree.map(lambda x: x[truth, lap * length + offset], held_out)
+
+    def log_loss(tails: Array, temperature: Array) -> Array:
+        trial = eqx.tree_at(lambda c: (c.tails, c.temperature), calibration, (tails, temperature))
+
+        def step(log_joint: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            log_likelihood, true = inputs
+            log_joint = regimes.correct(regimes.predict(log_joint, _HAZARD), log_likelihood)
+            return log_joint, -regimes.marginal(log_joint)[true]
+
+        start = regimes.without_recent_change(jnp.full(count, -math.log(count)))
+        return jax.lax.scan(step, start, (trial.evidence(stream).log_likelihood, truth))[1].mean()
+
+    tails, temperatures = (jnp.float32(x.ravel()) for x in np.meshgrid(_TAILS, _TEMPERATURES))
+    best = jax.vmap(log_loss)(tails, temperatures).argmin()
+    return tails[best], temperatures[best]
+
+
+@jax.jit
+def _switch_free_alarms(evidence: changes.Evidence) -> tuple[Array, Array]:
+    """The alarm rate at each rung of the ladder, and the surprise at the top one."""
+    count = evidence.surprise.shape[0]
+
+    def run(change_log_odds: Array, stream: changes.Evidence) -> changes.Signals:
+        rules = changes.Rules(_HAZARD, jnp.inf, change_log_odds)
+        start = changes.start(jnp.full(count, -math.log(count)))
+        return jax.lax.scan(lambda d, e: changes.step(d, e, rules), start, stream)[1]
+
+    signals = jax.vmap(jax.vmap(run, (None, 0)), (0, None))(_LOG_ODDS_LADDER, evidence)
+    return signals.changed.mean((1, 2)), signals.surprise[-1].ravel()
+
+
+def _surprise_thresholds(surprise: np.ndarray) -> np.ndarray:
+    """Quantiles, continued by an exponential tail where fewer than 30 steps lie beyond."""
+    surprise = np.unique(surprise)
+    edge_rate = min(30 / len(surprise), 0.5)
+    edge = np.quantile(surprise, 1 - edge_rate)
+    tail = edge + np.mean(surprise[surprise >= edge] - edge) * np.log(edge_rate / RATES)
+    return np.where(edge_rate < RATES, np.quantile(surprise, 1 - RATES), tail)
+
+
+def _change_thresholds(alarm_rates: np.ndarray) -> np.ndarray:
+    """The lowest rung that met each rate, and no lower than an exact model would need."""
+    from_here_up = np.maximum.accumulate(alarm_rates[::-1])[::-1]
+    rung = np.minimum((from_here_up > RATES[:, None]).sum(1), len(_LOG_ODDS_LADDER) - 1)
+    return np.maximum(_LOG_ODDS_LADDER[rung], np.log(_HAZARD / RATES))

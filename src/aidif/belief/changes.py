@@ -1,0 +1,72 @@
+"""Lines 3–7 of Algorithm 1: surprise, reset and the belief update, with one alarm per event."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax.nn import logsumexp
+from jaxtyping import Array, Bool, Float, Int, ScalarLike
+
+from aidif.belief import regimes
+
+_UNSETTLED = -1
+_QUIET_STEPS = 5
+_LEAST_SETTLING_LOG_ODDS = 2.2
+
+
+class Evidence(NamedTuple):
+    """How well each regime predicted one transition."""
+
+    log_likelihood: Float[Array, "*batch regime"]
+    surprise: Float[Array, "*batch regime"]
+    """In standard deviations of that regime's own held-out steps."""
+
+
+class Rules(NamedTuple):
+    hazard: ScalarLike
+    surprise: ScalarLike
+    """τ_S."""
+    change_log_odds: ScalarLike
+    """τ_C."""
+
+
+class Detector(NamedTuple):
+    log_joint: regimes.LogJoint
+    settled: Int[Array, ""]
+    """The regime that the belief has been sure of since the last alarm, if any."""
+    quiet: Int[Array, ""]
+    """Steps since the last alarm, capped."""
+
+
+class Signals(NamedTuple):
+    surprise: Float[Array, ""]
+    change_log_odds: Float[Array, ""]
+    changed: Bool[Array, ""]
+
+
+def start(log_belief: Float[Array, " regime"]) -> Detector:
+    log_joint = regimes.without_recent_change(log_belief)
+    return Detector(log_joint, jnp.int32(_UNSETTLED), jnp.int32(_QUIET_STEPS))
+
+
+def step(detector: Detector, evidence: Evidence, rules: Rules) -> tuple[Detector, Signals]:
+    prior = regimes.predict(detector.log_joint, rules.hazard)
+    posterior = regimes.correct(prior, evidence.log_likelihood)
+    surprise = -logsumexp(regimes.marginal(detector.log_joint) - evidence.surprise)  # Eq. 10
+    change = regimes.change_log_odds(posterior)
+    reset = (surprise > rules.surprise) | (change > rules.change_log_odds)  # Eq. 12
+    afresh = regimes.correct(regimes.flatten(prior), evidence.log_likelihood)
+    posterior = jnp.where(reset, afresh, posterior)
+
+    # Weak evidence moves the belief without ever making a change look recent.
+    log_belief = regimes.marginal(posterior)
+    likeliest = log_belief.argmax()
+    rest = jnp.where(jnp.arange(len(log_belief)) == likeliest, regimes.IMPOSSIBLE, log_belief)
+    needed = jnp.maximum(rules.change_log_odds, _LEAST_SETTLING_LOG_ODDS)
+    sure = log_belief.max() - logsumexp(rest) > needed
+    moved = sure & (detector.settled != likeliest) & (detector.settled != _UNSETTLED)
+
+    alarm = reset | moved
+    settled = jnp.where(sure, likeliest, jnp.where(alarm, _UNSETTLED, detector.settled))
+    quiet = jnp.where(alarm, 0, jnp.minimum(detector.quiet + 1, _QUIET_STEPS))
+    changed = alarm & (detector.quiet >= _QUIET_STEPS)
+    return Detector(posterior, settled, quiet), Signals(surprise, change, changed)

@@ -1,0 +1,57 @@
+"""The exact filter over (regime, run length) under a constant hazard: Eq. 2, 4, 9 and 11.
+
+It sees only log-likelihoods. Run lengths are capped at `RECENT`: under a constant hazard, longer
+ones differ in nothing.
+"""
+
+import jax.numpy as jnp
+from jax.nn import logsumexp
+from jaxtyping import Array, Float, ScalarLike
+
+RECENT = 3
+IMPOSSIBLE = -1e30
+"""Stands for log 0 where -inf would breed NaN."""
+
+LogJoint = Float[Array, "regime run_length"]
+
+
+def without_recent_change(log_belief: Float[Array, " regime"]) -> LogJoint:
+    """All mass on the longest run length, as at an episode's start."""
+    return jnp.where(jnp.arange(RECENT + 1)[None] == RECENT, log_belief[:, None], IMPOSSIBLE)
+
+
+def marginal(log_joint: LogJoint) -> Float[Array, " regime"]:
+    return logsumexp(log_joint, axis=1)
+
+
+def predict(log_joint: LogJoint, hazard: ScalarLike) -> LogJoint:
+    """With probability `hazard`, one of the other regimes takes over at run length 0."""
+    regimes = len(log_joint)
+    if regimes == 1:
+        return log_joint
+    others = jnp.where(jnp.eye(regimes, dtype=bool), IMPOSSIBLE, marginal(log_joint)[None])
+    switched = logsumexp(others, axis=1, keepdims=True) + jnp.log(hazard / (regimes - 1))
+    stayed = log_joint + jnp.log1p(-hazard)
+    capped = logsumexp(stayed[:, -2:], axis=1, keepdims=True)
+    return jnp.concatenate([switched, stayed[:, :-2], capped], axis=1)
+
+
+def correct(log_prior: LogJoint, log_likelihood: Float[Array, " regime"]) -> LogJoint:
+    """Bayes' rule, which minimises the variational free energy of Eq. 4."""
+    log_joint = log_prior + (log_likelihood - log_likelihood.max())[:, None]
+    return log_joint - logsumexp(log_joint)
+
+
+def change_log_odds(log_joint: LogJoint) -> Float[Array, ""]:
+    """The odds of a change in the last `RECENT` steps. Replaces Eq. 11, which always gives h."""
+    return logsumexp(log_joint[:, :RECENT]) - logsumexp(log_joint[:, RECENT:])
+
+
+def flatten(log_joint: LogJoint) -> LogJoint:
+    """The reset of Eq. 12: move half-way to a uniform belief.
+
+    The mass lands on the shortest run length that does not count as a recent change, or one
+    reset would set off the next.
+    """
+    log_belief = jnp.logaddexp(marginal(log_joint), -jnp.log(len(log_joint))) - jnp.log(2)
+    return without_recent_change(log_belief)

@@ -1,0 +1,5 @@
+"""The one exception that a user's mistake raises."""
+
+
+class AidifError(ValueError):
+    """Bad input. The message names the cause and the fix."""

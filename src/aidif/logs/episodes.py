@@ -1,0 +1,45 @@
+"""Episodes: what every reader produces and all training consumes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float, Int
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """An unbroken run of transitions, as finite float32 values in the log's own units."""
+
+    observations: Float[np.ndarray, "steps+1 observation"]
+    actions: Float[np.ndarray, "steps action"]
+    rewards: Float[np.ndarray, " steps"] | None = None
+    terminated: bool = False
+    """The machine failed at the last observation, as opposed to the recording having stopped."""
+    regimes: Int[np.ndarray, " steps"] | None = None
+    """For each transition, an index into `Logs.regime_names`."""
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+@dataclass(frozen=True, eq=False)
+class Logs:
+    """Episodes of one machine, with the names of its channels and regimes."""
+
+    episodes: tuple[Episode, ...] = field(repr=False)
+    observation_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    regime_names: tuple[str, ...] = ()
+    """Empty when the logs have no labels."""
+    sample_period: float | None = None
+    """Seconds between observations, where the logs say."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Physical units by channel name, where the logs say."""
+
+    @property
+    def transitions(self) -> int:
+        return sum(map(len, self.episodes))
+
+    @property
+    def has_rewards(self) -> bool:
+        return all(episode.rewards is not None for episode in self.episodes)

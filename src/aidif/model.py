@@ -1,0 +1,184 @@
+"""Everything that training learns, as one pytree."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from aidif.belief.calibration import Calibration
+from aidif.belief.state import Gaussian
+from aidif.config import Count, Probability, settings
+from aidif.networks.denoiser import Denoiser
+from aidif.networks.dynamics import EMBEDDING, Dynamics, Prediction
+from aidif.networks.encoder import Encoder
+from aidif.networks.mlp import MLP, join
+from aidif.networks.policy import Policy
+from aidif.networks.scaling import Affine, Scaling
+from aidif.planning.free_energy import Outcome
+from aidif.planning.goals import Goal
+from aidif.planning.limits import Limits
+from aidif.planning.preference import Preference
+
+
+@settings
+class Machine:
+    observation_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    regime_names: tuple[str, ...]
+    sample_period: float | None = None
+    units: tuple[tuple[str, str], ...] = ()
+
+    def label(self, channel: str) -> str:
+        """The channel's name, with its unit if known."""
+        unit = dict(self.units).get(channel)
+        return f"{channel} [{unit}]" if unit else channel
+
+
+@settings
+class Architecture:
+    history: Count
+    width: Count
+    depth: Count
+    horizon: Count
+    discount: Probability
+    has_encoder: bool = False
+
+
+class World(eqx.Module):
+    """How the machine moves in each regime: all that a monitor needs."""
+
+    machine: Machine = eqx.field(static=True)
+    architecture: Architecture = eqx.field(static=True)
+    scaling: Scaling
+    dynamics: Dynamics
+    embeddings: Float[Array, "regime embedding"]
+    sensor_variance: Float[Array, " observation"]
+    calibration: Calibration
+    encoder: Encoder | None
+
+    def predict(
+        self,
+        state: Float[Array, "*#batch state"],
+        action: Float[Array, "*#batch action"],
+        embedding: Float[Array, "*#batch embedding"],
+    ) -> tuple[Gaussian, Prediction]:
+        """The next standardised observation, and the network's outputs that it comes from."""
+        prediction, scaling = self.dynamics(state, action, embedding), self.scaling
+        mean = scaling.latest(state) + scaling.change * prediction.change
+        return Gaussian(mean, (scaling.change * jnp.exp(prediction.log_std)) ** 2), prediction
+
+
+class Skills(eqx.Module):
+    """What a controller adds to the world: a goal, and networks that pursue it."""
+
+    preference: Preference
+    limits: Limits
+    """In the log's units."""
+    denoiser: Denoiser
+    critic: MLP
+    actor: Policy
+    """Teaches the critic and the denoiser. It takes no part in a decision."""
+    second_opinion: tuple[Dynamics, Float[Array, "regime embedding"]]
+    """Dynamics fitted apart, whose disagreement shows where the logs give no support."""
+
+
+class Model(eqx.Module):
+    world: World
+    skills: Skills
+
+    def context(
+        self,
+        state: Float[Array, "*#batch state"],
+        embedding: Float[Array, "*#batch embedding"],
+        targets: Float[Array, "*#batch target"],
+    ) -> Float[Array, "*batch context"]:
+        """c of Eq. 13."""
+        return join(state, self.skills.preference.embed(state, targets), embedding)
+
+    def value(self, context: Float[Array, "*batch context"]) -> Float[Array, "*batch"]:
+        """The discounted utility to come."""
+        return self.value_scale * self.skills.critic(context)[..., 0]
+
+    @property
+    def value_scale(self) -> float:
+        return 0.5 / (1 - self.world.architecture.discount)
+
+    def imagine(
+        self,
+        state: Float[Array, "*#batch state"],
+        action: Float[Array, "*#batch action"],
+        embedding: Float[Array, "*#batch embedding"],
+        targets: Float[Array, "*#batch target"],
+        noise: Float[Array, "*#batch observation"] | float = 0.0,
+    ) -> Outcome:
+        world, preference = self.world, self.skills.preference
+        discount = world.architecture.discount
+        expected, prediction = world.predict(state, action, embedding)
+        observation = expected.mean + noise * jnp.sqrt(expected.variance)
+        ends = jax.nn.sigmoid(prediction.termination_logit)
+        utility = preference.utility(observation, action, prediction.reward, targets)
+        return Outcome(
+            world.scaling.next_state(state, action, observation),
+            expected,
+            utility + ends * preference.terminal * discount / (1 - discount),
+            discount * (1 - ends),
+        )
+
+
+@eqx.filter_jit
+def new_dynamics(
+    scaling: Scaling, architecture: Architecture, regimes: int, key: PRNGKeyArray
+) -> tuple[Dynamics, Float[Array, "regime embedding"]]:
+    network_key, embedding_key = jax.random.split(key)
+    sizes = (scaling.state_size, scaling.actions, scaling.observations)
+    return (
+        Dynamics(*sizes, architecture.width, architecture.depth, network_key),
+        0.5 * jax.random.normal(embedding_key, (regimes, EMBEDDING)),
+    )
+
+
+@eqx.filter_jit
+def new_encoder(scaling: Scaling, regimes: int, key: PRNGKeyArray) -> Encoder:
+    return Encoder(scaling.state_size + scaling.actions + scaling.observations, regimes, key)
+
+
+def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -> World:
+    """An untrained world of the right shape."""
+    observations, regimes = len(machine.observation_names), len(machine.regime_names)
+    scaling = Scaling(
+        _identity(observations),
+        _identity(len(machine.action_names)),
+        _identity(),
+        jnp.ones(observations),
+        architecture.history,
+    )
+    return World(
+        machine,
+        architecture,
+        scaling,
+        *new_dynamics(scaling, architecture, regimes, key),
+        jnp.zeros(observations),
+        Calibration.neutral(observations, regimes),
+        new_encoder(scaling, regimes, key) if architecture.has_encoder else None,
+    )
+
+
+@eqx.filter_jit
+def new_skills(world: World, goal: Goal, rate_limited: bool, key: PRNGKeyArray) -> Skills:
+    """Untrained skills of the right shape."""
+    scaling, architecture, targets = world.scaling, world.architecture, len(goal.targets)
+    context, width = scaling.state_size + 2 * targets + EMBEDDING, architecture.width
+    bound = jnp.ones(scaling.actions)
+    keys = jax.random.split(key, 4)
+    return Skills(
+        Preference(goal, scaling, jnp.ones(()), _identity(), jnp.zeros(()), jnp.ones((2, targets))),
+        Limits(-bound, bound, bound if rate_limited else None),
+        Denoiser(context, architecture.horizon * scaling.actions, 3 * width // 2, keys[0]),
+        MLP(context, 1, width, 4, keys[1]),
+        Policy(context, scaling.actions, width, 3, keys[2]),
+        new_dynamics(scaling, architecture, len(world.embeddings), keys[3]),
+    )
+
+
+def _identity(*shape: int) -> Affine:
+    return Affine(jnp.zeros(shape), jnp.ones(shape))

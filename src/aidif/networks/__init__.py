@@ -1,0 +1,1 @@
+"""Networks. Each works on any number of leading batch axes."""

@@ -1,0 +1,46 @@
+"""The layers that every network here is made of."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+
+def join(*parts: Float[Array, "..."]) -> Float[Array, "..."]:
+    """Concatenate along the last axis, broadcasting the others."""
+    batch = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return jnp.concatenate([jnp.broadcast_to(p, batch + p.shape[-1:]) for p in parts], axis=-1)
+
+
+class Linear(eqx.Module):
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    def __init__(self, inputs: int, outputs: int, key: PRNGKeyArray, gain: float = 1.0) -> None:
+        self.weight = jax.random.normal(key, (inputs, outputs)) * gain / max(inputs, 1) ** 0.5
+        self.bias = jnp.zeros(outputs)
+
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        return x @ self.weight + self.bias
+
+
+class MLP(eqx.Module):
+    """`depth` hidden layers with SiLU activations and skip connections. Starts near zero."""
+
+    first: Linear
+    hidden: tuple[Linear, ...]
+    last: Linear
+
+    def __init__(
+        self, inputs: int, outputs: int, width: int, depth: int, key: PRNGKeyArray
+    ) -> None:
+        first, last, *hidden = jax.random.split(key, depth + 1)
+        self.first = Linear(inputs, width, first)
+        self.hidden = tuple(Linear(width, width, k) for k in hidden)
+        self.last = Linear(width, outputs, last, gain=0.05)
+
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        x = jax.nn.silu(self.first(x))
+        for layer in self.hidden:
+            x = x + jax.nn.silu(layer(x))
+        return self.last(x)

@@ -1,0 +1,1 @@
+"""Diffusion sampling and expected free energy. Takes its models as callables."""

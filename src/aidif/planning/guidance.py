@@ -1,0 +1,33 @@
+"""Steering the sampler: classifier-free guidance (Eq. 8, 14, 16) and the free energy's gradient."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from aidif.planning.sampler import Plans
+
+
+def conditioning_weight(
+    log_belief: Float[Array, " regime"], least: float, most: float
+) -> Float[Array, ""]:
+    """ω of Eq. 16, with κ = `most` − `least`."""
+    entropy = -jnp.sum(jnp.exp(log_belief) * log_belief)
+    return least + (most - least) * entropy / math.log(max(len(log_belief), 2))
+
+
+def classifier_free(conditional: Plans, unconditional: Plans, weight: Float[Array, ""]) -> Plans:
+    """Eq. 14. It is linear, so it holds for clean plans as it does for predicted noise."""
+    return (1 + weight) * conditional - weight * unconditional
+
+
+def descend(energy: Callable[[Plans], Float[Array, " candidates"]], plans: Plans, scale: float) -> Plans:
+    """Move each plan down its own energy's gradient, by at most `scale` per action.
+
+    Steep gradients are cut to that length: the model is trusted only near the proposals.
+    """
+    gradient = jax.grad(lambda plans: energy(plans).sum())(plans)
+    steepness = jnp.sqrt(jnp.sum(gradient**2, axis=(1, 2), keepdims=True))
+    return plans - scale * gradient / jnp.maximum(steepness, 1.0)

@@ -1,0 +1,81 @@
+"""What a monitor or a controller says about its last step."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Array, Float
+
+from aidif.agent import Decision
+from aidif.model import Machine
+from aidif.perception import Percept
+
+
+class Report:
+    """Fields are read from the device on demand, so an unread report costs nothing."""
+
+    def __init__(self, machine: Machine, percept: Percept) -> None:
+        self._machine = machine
+        self._percept = percept
+
+    @property
+    def regime(self) -> str:
+        """The most probable regime."""
+        return self._machine.regime_names[np.asarray(self._percept.regimes).argmax()]
+
+    @property
+    def belief(self) -> dict[str, float]:
+        return dict(zip(self._machine.regime_names, self._percept.regimes.tolist(), strict=True))
+
+    @property
+    def surprise(self) -> float:
+        """How badly the last observation was predicted, in standard deviations."""
+        return float(self._percept.surprise)
+
+    @property
+    def change_probability(self) -> float:
+        """The probability that the regime changed in the last 3 steps."""
+        return float(self._percept.change_probability)
+
+    @property
+    def changed(self) -> bool:
+        """True once for each change."""
+        return bool(self._percept.changed)
+
+    @property
+    def residuals(self) -> dict[str, float]:
+        """Each channel's prediction error, in standard deviations."""
+        names = self._machine.observation_names
+        return dict(zip(names, self._percept.residuals.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(regime={self.regime!r}, surprise={self.surprise:.2f}, "
+            f"change_probability={self.change_probability:.3f}, changed={self.changed})"
+        )
+
+
+class ControlReport(Report):
+    def __init__(self, machine: Machine, decision: Decision, foresee: Callable[[], Array]) -> None:
+        super().__init__(machine, decision.percept)
+        self._decision = decision
+        self._foresee = foresee
+
+    @property
+    def plan(self) -> Float[np.ndarray, "horizon action"]:
+        """The chosen actions, starting with the one just returned."""
+        return np.array(self._decision.plan)
+
+    @cached_property
+    def predicted(self) -> Float[np.ndarray, "horizon observation"]:
+        """The observation expected after each action of the plan."""
+        return np.array(self._foresee())
+
+    @property
+    def risk(self) -> float:
+        return float(self._decision.energy.risk)
+
+    @property
+    def information_gain(self) -> float:
+        """In nats."""
+        return float(self._decision.energy.information_gain)

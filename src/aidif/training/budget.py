@@ -1,0 +1,41 @@
+"""Model size and training length, which follow the amount of data."""
+
+from typing import NamedTuple
+
+from aidif.config import TrainingConfig
+from aidif.logs.episodes import Logs
+
+_AMPLE = 2_000_000
+
+
+class Budget(NamedTuple):
+    width: int
+    depth: int
+    sensing: int
+    discovery: int
+    encoder: int
+    dynamics: int
+    second_opinion: int
+    improvement: int
+    distillation: int
+
+    @staticmethod
+    def for_logs(logs: Logs, config: TrainingConfig) -> "Budget":
+        """Steps grow with the root of the data up to 2M transitions, and no further."""
+        share = min(logs.transitions / _AMPLE, 1) ** 0.5
+
+        def steps(fewest: int, most: int) -> int:
+            return max(round(config.effort * max(fewest, share * most)), 1)
+
+        width, depth = (128, 6) if logs.transitions > 100_000 else (64, 4)
+        return Budget(
+            config.width or width,
+            depth,
+            sensing=steps(1_500, 2_000),
+            discovery=steps(3_000, 8_000),
+            encoder=steps(1_000, 4_000),
+            dynamics=steps(8_000, 20_000),
+            second_opinion=steps(3_000, 5_000),
+            improvement=steps(5_000, 6_000),
+            distillation=steps(5_000, 7_000),
+        )

@@ -1,0 +1,103 @@
+"""Regimes without labels: the categorical VAE of section 4.2.
+
+The decoder is the dynamics, and sees the state and the action, so a code can help it only by
+saying how the machine responds. With 8 codes the posterior under the sticky prior is cheap to
+compute exactly, and the decoder is trained on that. Trained on an encoder's guess, it would
+inherit the encoder's taste for what is easy to see: the gait. The encoder is fitted afterwards.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from aidif.belief.smoothing import smooth
+from aidif.model import Architecture, new_dynamics, new_encoder
+from aidif.networks.encoder import WINDOW, Encoder
+from aidif.training.dataset import Dataset
+from aidif.training.dynamics import LEARNING_RATE, Network, predict, prediction_loss
+from aidif.training.labels import HAZARD, log_likelihoods
+from aidif.training.learner import Learner, adam
+from aidif.training.loop import Metrics, Trainer
+
+_STRETCHES, _WINDOWS = 12, 3
+_SURVEYED = 2_048
+_RAREST = 0.02
+_DISTINCT = 0.05
+"""Nats per channel and step by which a code must beat any other on its own windows."""
+
+
+def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGKeyArray) -> Network:
+    """Return a decoder with one embedding per regime found, the commonest first."""
+
+    def update(learner: Learner, data: Dataset, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
+        draw_key, code_key = jax.random.split(key)
+        rows, inside = _stretches(data, draw_key, _STRETCHES)
+        batch = data.transitions(rows)
+        evidence = (log_likelihoods(learner.network, batch) * inside[..., None]).sum(2)
+        posterior = _posterior(evidence)
+        code = jax.random.categorical(code_key, posterior)
+        batch = batch._replace(regime=jnp.broadcast_to(code[..., None], rows.shape))
+        metrics = {"log_likelihood": (jnp.exp(posterior) * evidence).sum() / inside.sum()}
+        return learner.descend(lambda net: (prediction_loss(predict(net, batch), batch), metrics))
+
+    small = Architecture(data.scaling.history, width=96, depth=4, horizon=1, discount=0.5)
+    start = Learner.start(new_dynamics(data.scaling, small, codes, key), adam(LEARNING_RATE, steps))
+    dynamics, embeddings = trainer.fit("regimes", update, start, data, steps, key).network
+
+    @jax.jit
+    def survey(network: Network, data: Dataset) -> Array:
+        rows, inside = _stretches(data, key, _SURVEYED)
+        evidence = jax.lax.map(lambda r: log_likelihoods(network, data.transitions(r)), rows, batch_size=64)
+        return (evidence * inside[..., None]).sum((1, 2)) / inside.sum((1, 2))[:, None]
+
+    evidence = np.asarray(survey((dynamics, embeddings), data)) / data.scaling.observations
+    return dynamics, embeddings[np.array(_distinct_codes(evidence))]
+
+
+def fit_encoder(
+    trainer: Trainer, data: Dataset, regimes: int, steps: int, key: PRNGKeyArray
+) -> Encoder:
+    """Fit q(z | window) to the labels in `data`."""
+
+    def update(learner: Learner, data: Dataset, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
+        rows, inside = data.windows(data.draw(key, 32), WINDOW)
+        batch = data.transitions(rows)
+
+        def loss(encoder: Encoder) -> tuple[Array, Metrics]:
+            votes = encoder.votes(batch.state, batch.action, batch.change) * inside[..., None]
+            value = optax.softmax_cross_entropy_with_integer_labels(votes.sum(1), batch.regime[:, -1])
+            return value.mean(), {"loss": value.mean()}
+
+        return learner.descend(loss)
+
+    start = Learner.start(new_encoder(data.scaling, regimes, key), adam(3e-3, steps))
+    return trainer.fit("encoder", update, start, data, steps, key).network
+
+
+def _stretches(data: Dataset, key: PRNGKeyArray, count: int) -> tuple[Array, Array]:
+    """Rows of consecutive windows, moved back where they would run past the episode's end."""
+    rows, length = data.draw(key, count), _WINDOWS * WINDOW
+    rows -= jnp.clip(length - data.remaining[rows], 0, data.age[rows])
+    return jax.tree.map(lambda x: x.reshape(count, _WINDOWS, WINDOW), data.windows(rows, length))
+
+
+def _posterior(evidence: Float[Array, "stretch window code"]) -> Float[Array, "stretch window code"]:
+    starts = jnp.arange(_WINDOWS) == 0
+    return jax.vmap(smooth, (0, None, None))(evidence, starts, WINDOW * HAZARD)
+
+
+def _distinct_codes(evidence: Float[np.ndarray, "stretch code"]) -> list[int]:
+    """Drop codes, least missed first, while they are rare or the others explain their windows."""
+    kept = list(range(evidence.shape[1]))
+    while len(kept) > 1:
+        ranked = np.sort(evidence[:, kept], axis=1)
+        winner = evidence[:, kept].argmax(1)
+        count = np.bincount(winner, minlength=len(kept))
+        margin = np.bincount(winner, ranked[:, -1] - ranked[:, -2], len(kept)) / np.maximum(count, 1)
+        needless = (margin < _DISTINCT) | (count < _RAREST * len(winner))
+        if not needless.any():
+            return [kept[i] for i in np.argsort(-count)]
+        del kept[np.where(needless, margin * count, np.inf).argmin()]
+    return kept

@@ -1,0 +1,79 @@
+"""Training the denoiser (Eq. 5, 6) on the plans that the actor follows in imagination."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from aidif.model import Model
+from aidif.networks.denoiser import Denoiser
+from aidif.planning.sampler import diffuse
+from aidif.training.dataset import Dataset
+from aidif.training.imagination import Situation, from_logs, imagine
+from aidif.training.learner import Learner, adam
+from aidif.training.loop import Metrics, Trainer
+
+_BATCH = 256
+_STARTS_PER_PATH = 24
+_STEPS_PER_ROUND = 1_000
+"""Gradient steps for which one round of imagined paths is enough."""
+_UNCONDITIONAL = 0.1
+_UNSURE = 0.2
+
+Paths = tuple[Situation, Array]
+
+
+def distil(
+    trainer: Trainer, model: Model, data: Dataset, reached: Situation, steps: int, key: PRNGKeyArray
+) -> Model:
+    """Paths start half from the logs and half from the states that the actor `reached`."""
+    horizon, embeddings = model.world.architecture.horizon, model.world.embeddings
+    # The first action is the one that gets played, so it counts the most.
+    emphasis = 1 / (1 + jnp.arange(horizon)) ** 2 + 0.03
+
+    def update(learner: Learner, paths: Paths, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
+        (situations, actions), keys = paths, jax.random.split(key, 7)
+        path = jax.random.randint(keys[0], (_BATCH,), 0, len(actions))
+        start = jax.random.randint(keys[1], (_BATCH,), 0, _STARTS_PER_PATH)
+        now = jax.tree.map(lambda x: x[path, start], situations)
+        clean = actions[path[:, None], start[:, None] + jnp.arange(horizon)]
+
+        # At run time the embedding comes from a belief, which may be spread over two regimes.
+        rival = jax.random.choice(keys[2], embeddings, (_BATCH,))
+        doubt = 0.5 * jax.nn.relu(1 - jax.random.uniform(keys[3], (_BATCH, 1)) / _UNSURE)
+        embedding = (1 - doubt) * embeddings[now.regime] + doubt * rival
+        context = model.context(now.state, embedding, now.targets)
+        blind = jax.random.bernoulli(keys[4], _UNCONDITIONAL, (_BATCH, 1))
+        angle = jnp.pi / 2 * jnp.minimum(jax.random.uniform(keys[5], (_BATCH,), maxval=1.2), 1)
+        noisy = diffuse(clean, jax.random.normal(keys[6], clean.shape), angle[:, None, None])
+
+        def loss(denoiser: Denoiser) -> tuple[Array, Metrics]:
+            condition = jnp.where(blind, denoiser.unconditional, denoiser.conditioner(context))
+            errors = ((denoiser(noisy, angle, condition) - clean) ** 2).mean(-1)
+            # Unconditional errors are far larger, and would drown the ones that matter.
+            value = (jnp.where(blind, 0.1, 1) * emphasis * errors).sum(1).mean()
+            return value, {"loss": value}
+
+        return learner.descend(loss)
+
+    paths = _imagine_paths(model, data, reached, jax.random.split(key, 1 + steps // _STEPS_PER_ROUND))
+    start = Learner.start(model.skills.denoiser, adam(4e-3, steps))
+    denoiser = trainer.fit("planner", update, start, paths, steps, key).network
+    return replace(model, skills=replace(model.skills, denoiser=denoiser))
+
+
+@jax.jit
+def _imagine_paths(model: Model, data: Dataset, reached: Situation, keys: PRNGKeyArray) -> Paths:
+    length, count = _STARTS_PER_PATH + model.world.architecture.horizon - 1, len(reached.regime) // 2
+
+    def one_round(key: PRNGKeyArray) -> Paths:
+        logs_key, pool_key, path_key = jax.random.split(key, 3)
+        slots = jax.random.randint(pool_key, (count,), 0, len(reached.regime))
+        logged = from_logs(model, data, logs_key, count)
+        start = jax.tree.map(lambda a, b: jnp.concatenate([a, b[slots]]), logged, reached)
+        path = imagine(model, start, length, path_key)
+        situations = jax.tree.map(lambda x: x[:_STARTS_PER_PATH], path.before)
+        return jax.tree.map(lambda x: x.swapaxes(0, 1), (situations, path.action))
+
+    return jax.tree.map(jnp.concatenate, jax.lax.map(one_round, keys))

@@ -1,0 +1,60 @@
+"""The stages of training a controller, in order."""
+
+import math
+from dataclasses import replace
+
+import jax
+from jaxtyping import PRNGKeyArray
+
+from aidif.config import TrainingConfig
+from aidif.errors import AidifError
+from aidif.logs.episodes import Logs
+from aidif.model import Model, new_skills
+from aidif.planning.goals import Goal
+from aidif.planning.limits import Limits
+from aidif.training.budget import Budget
+from aidif.training.distillation import distil
+from aidif.training.dynamics import fit_dynamics
+from aidif.training.improvement import improve
+from aidif.training.loop import Trainer
+from aidif.training.objective import action_scaling, fit_preference
+from aidif.training.world import Fitted, train_world
+
+
+def train_model(
+    trainer: Trainer, logs: Logs, goal: Goal, limits: Limits, config: TrainingConfig, seed: int
+) -> tuple[Model, Fitted]:
+    budget, keys = Budget.for_logs(logs, config), jax.random.split(jax.random.key(seed), 5)
+    # A rate limit makes the last action part of the state.
+    rate_limited = limits.rate is not None
+    fitted = train_world(trainer, logs, config, keys[0], action_scaling(limits), 1 + rate_limited)
+    world, data, held_out = fitted
+    skills = new_skills(world, goal, rate_limited, keys[1])
+    preference = fit_preference(skills.preference, data, keys[2])
+    if not math.isfinite(preference.standardiser.centre):
+        raise AidifError("the cost function is not finite on some logged steps")
+    skills = replace(
+        skills,
+        preference=preference,
+        limits=limits,
+        second_opinion=fit_dynamics(
+            trainer, "uncertainty", skills.second_opinion, data, held_out, budget.second_opinion, keys[3]
+        ),
+    )
+    return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted
+
+
+def train_skills(
+    trainer: Trainer,
+    model: Model,
+    fitted: Fitted,
+    config: TrainingConfig,
+    budget: Budget,
+    key: PRNGKeyArray,
+) -> Model:
+    _, data, held_out = fitted
+    critic_key, planner_key = jax.random.split(key)
+    model, reached = improve(
+        trainer, model, data, held_out, config.pessimism, budget.improvement, critic_key
+    )
+    return distil(trainer, model, data, reached, budget.distillation, planner_key)

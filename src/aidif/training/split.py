@@ -1,0 +1,66 @@
+"""Setting episodes aside, for calibration and for the model card."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from aidif.errors import AidifError
+from aidif.logs.episodes import Episode, Logs
+
+FEWEST_TRANSITIONS = 50
+_FEWEST_PIECES = 16
+_LONG_LOGS = 200_000
+
+
+def hold_out(logs: Logs) -> tuple[list[Episode], list[Episode]]:
+    """Return episodes to train on and others to check with, each with all regimes in it.
+
+    One in 6 is held out, or one in 20 of long logs. A regime with few episodes has them cut
+    into pieces first.
+    """
+    groups: dict[int, list[Episode]] = defaultdict(list)
+    for episode in logs.episodes:
+        for run in _runs(episode):
+            groups[0 if run.regimes is None else int(run.regimes[0])].append(run)
+    training: list[Episode] = []
+    held_out: list[Episode] = []
+    for regime, name in enumerate(logs.regime_names or ("",)):
+        episodes = groups[regime]
+        count = sum(map(len, episodes))
+        if count < FEWEST_TRANSITIONS:
+            whose = f"the regime {name!r} has" if name else "the logs have"
+            raise AidifError(f"{whose} {count} transitions; training needs {FEWEST_TRANSITIONS}")
+        longest = count // _FEWEST_PIECES
+        pieces = [
+            _cut(episode, start, min(start + longest, len(episode)))
+            for episode in episodes
+            for start in range(0, len(episode), longest)
+        ]
+        wanted = count / (20 if count > _LONG_LOGS else 6)
+        for index in np.random.default_rng(regime).permutation(len(pieces)):
+            (held_out if wanted > 0 else training).append(pieces[index])
+            wanted -= len(pieces[index])
+    return training, held_out
+
+
+def _runs(episode: Episode) -> list[Episode]:
+    """The stretches of an episode that keep to one regime."""
+    if episode.regimes is None:
+        return [episode]
+    edges = [0, *np.flatnonzero(np.diff(episode.regimes)) + 1, len(episode)]
+    return [_cut(episode, start, end) for start, end in pairwise(edges)]
+
+
+def _cut(episode: Episode, start: int, end: int) -> Episode:
+    if end - start == len(episode):
+        return episode
+    return replace(
+        episode,
+        observations=episode.observations[start : end + 1],
+        actions=episode.actions[start:end],
+        rewards=None if episode.rewards is None else episode.rewards[start:end],
+        terminated=episode.terminated and end == len(episode),
+        regimes=None if episode.regimes is None else episode.regimes[start:end],
+    )
