@@ -1,0 +1,1 @@
+"""Reading logs into episodes, whatever their format."""

@@ -1,6 +1,7 @@
 """Episodes: what every reader produces and all training consumes."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -17,9 +18,21 @@ class Episode:
     """The machine failed at the last observation, as opposed to the recording having stopped."""
     regimes: Int[np.ndarray, " steps"] | None = None
     """For each transition, an index into `Logs.regime_names`."""
+    source: str = ""
+    first_row: int = 0
+    times: Float[np.ndarray, " steps+1"] | None = None
+    """Seconds: the time column's own values, or since the first row if it holds dates."""
 
     def __len__(self) -> int:
         return len(self.actions)
+
+
+class Cut(NamedTuple):
+    """Where a file's episodes were split although no flag said so."""
+
+    source: str
+    cause: str
+    rows: Int[np.ndarray, " cut"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +48,7 @@ class Logs:
     """Seconds between observations, where the logs say."""
     units: dict[str, str] = field(default_factory=dict)
     """Physical units by channel name, where the logs say."""
+    cuts: tuple[Cut, ...] = field(default=(), repr=False)
 
     @property
     def transitions(self) -> int:

@@ -8,8 +8,8 @@ import mujoco
 
 from aidif.errors import AidifError
 from aidif.sim.physics import Physics, quiet_compiler
-from aidif.sim.shifted import Schedule, Shifted
 
+PROTOCOL_STEPS = 300
 _PLAIN_NAMES = {"rootx": "forward", "rootz": "height", "rooty": "pitch"}
 _FREE_POSITIONS = ("height", "tilt_w", "tilt_x", "tilt_y", "tilt_z")
 _FREE_VELOCITIES = ("forward", "sideways", "height", "roll", "pitch", "yaw")
@@ -33,10 +33,9 @@ class Body:
     terminates: bool = True
     """Whether a fall ends the episode."""
 
-    def make(self, schedule: Schedule | None = None, **options: Any) -> Shifted:
+    def plain_env(self, **options: Any) -> gymnasium.Env:
         with quiet_compiler():
-            env = gymnasium.make(self.env_id, disable_env_checker=True, **self.options | options)
-        return Shifted(env, schedule or {})
+            return gymnasium.make(self.env_id, disable_env_checker=True, **self.options | options)
 
     def protocol(self, regime: str = "gravity") -> dict[int, Physics]:
         """The paper's test: `regime` for steps 100–199, nominal before and after."""
@@ -44,7 +43,7 @@ class Body:
 
     def channel_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Names of the observations and of the actions."""
-        model = self.make().get_wrapper_attr("model")
+        model = self.plain_env().get_wrapper_attr("model")
         joints = [model.joint(i).name for i in range(model.njnt)]
         joints = [_PLAIN_NAMES.get(name, name) for name in joints]
         free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
@@ -90,6 +89,10 @@ BODIES = {
         _walker("ant", "Ant-v5", 800, include_cfrc_ext_in_observation=False, contact_cost_weight=0),
     )
 }
+
+
+def body_of(env_id: str) -> Body | None:
+    return BODIES.get(env_id.partition("-")[0].lower())
 
 
 def find_body(name: str) -> Body:

@@ -12,6 +12,7 @@ from aidif.logs.writing import save_logs
 from aidif.networks.policy import Policy
 from aidif.progress import progress_bar
 from aidif.sim.bodies import Body
+from aidif.sim.shifted import make_env
 from aidif.sim.imperfect import Imperfect
 from aidif.sim.sac import sample_actions
 from aidif.sim.teachers import BUNDLED_TEACHERS, load_teachers
@@ -44,17 +45,17 @@ def collect(
     """
     policies = load_teachers(body, teachers)
     seen = visited_states(body, policies)
-    period = body.make().get_wrapper_attr("dt")
+    period = body.plain_env().get_wrapper_attr("dt")
     paths = {regime: folder / f"{regime}.hdf5" for regime in body.regimes}
     for index, (name, regime) in enumerate(body.regimes.items()):
         if paths[name].exists():
             continue
         envs = [
-            Imperfect(body.make({0: regime.physics}), sensor_noise * seen.std(0), action_delay)
+            Imperfect(make_env(body, {0: regime.physics}), sensor_noise * seen.std(0), action_delay)
             for _ in range(_ENVS)
         ]
         random = np.random.default_rng([seed, index])
-        foresee = _foresight(body.make({0: regime.physics}))
+        foresee = _foresight(make_env(body, {0: regime.physics}))
         source = _episodes(envs, policies[name], foresee, seen if style == "varied" else None, random)
         episodes: list[Episode] = []
         count, wanted = 0, max(1, round(fraction * regime.transitions))
@@ -71,8 +72,8 @@ def visited_states(body: Body, teachers: dict[str, Policy]) -> np.ndarray:
     random = np.random.default_rng(0)
     seen = []
     for name, regime in body.regimes.items():
-        envs = [Imperfect(body.make({0: regime.physics}, max_episode_steps=300)) for _ in range(8)]
-        source = _episodes(envs, teachers[name], _foresight(body.make()), None, random)
+        envs = [Imperfect(make_env(body, {0: regime.physics}, max_episode_steps=300)) for _ in range(8)]
+        source = _episodes(envs, teachers[name], _foresight(body.plain_env()), None, random)
         seen += [next(source).observations for _ in envs]
     return np.concatenate(seen)
 

@@ -31,6 +31,10 @@ class Physics:
             if not math.isfinite(factor) or factor < 0 or (factor == 0 and not may_vanish):
                 raise AidifError(f"{name} is a factor and must be positive, got {factor}")
 
+    def __str__(self) -> str:
+        factors = (f"{name}={factor:g}" for name, factor in asdict(self).items() if factor != 1)
+        return ",".join(factors) or "nominal"
+
     @classmethod
     def parse(cls, text: str) -> "Physics":
         """Read `nominal`, or factors such as `gravity=5,friction=0.1`."""

@@ -7,9 +7,12 @@ import gymnasium
 from gymnasium.envs.mujoco import MujocoEnv
 
 from aidif.errors import AidifError
+from aidif.sim.bodies import Body, body_of
 from aidif.sim.physics import Physics, compile_model
 
 Schedule = Mapping[int, Physics | str]
+
+_FALLEN_PITCH = 1.5
 
 
 class Shifted(gymnasium.Wrapper):
@@ -18,7 +21,8 @@ class Shifted(gymnasium.Wrapper):
     An entry holds from that step's transition until the next entry. Each episode starts
     nominal unless step 0 is listed. Positions and velocities carry across a switch. The
     environment's own model is never edited, so going back to nominal restores it exactly.
-    `info["physics"]` holds the physics of the transition just made.
+    `info["regime"]` names the physics of the transition just made, and `info["fallen"]` says
+    whether a HalfCheetah is on its back or nose.
     """
 
     def __init__(self, env: gymnasium.Env, schedule: Schedule) -> None:
@@ -27,14 +31,17 @@ class Shifted(gymnasium.Wrapper):
             raise AidifError(f"only MuJoCo environments can be shifted, got {env.unwrapped}")
         if any(not isinstance(step, int) or step < 0 for step in schedule):
             raise AidifError(f"switch steps must be whole numbers from 0, got {list(schedule)}")
+        self._body = body_of(type(env.unwrapped).__name__.removesuffix("Env"))
+        named = {name: r.physics for name, r in self._body.regimes.items()} if self._body else {}
         self.schedule = {0: Physics()} | {
-            step: Physics.parse(physics) if isinstance(physics, str) else physics
-            for step, physics in schedule.items()
+            step: named.get(entry) or Physics.parse(entry) if isinstance(entry, str) else entry
+            for step, entry in schedule.items()
         }
-        self.physics = Physics()
+        self._names = {physics: name for name, physics in named.items()}
         self._simulator = env.unwrapped
         self._nominal = env.unwrapped.model
         self._step = 0
+        self._switch(self.schedule[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -48,12 +55,19 @@ class Shifted(gymnasium.Wrapper):
             self._switch(self.schedule[self._step])
         self._step += 1
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return observation, reward, terminated, truncated, info | {"physics": self.physics}
+        info["regime"] = self._regime
+        if self._body and not self._body.terminates:
+            info["fallen"] = abs(self._simulator.data.qpos[2]) > _FALLEN_PITCH
+        return observation, reward, terminated, truncated, info
 
     def _switch(self, physics: Physics) -> None:
-        self.physics = physics
+        self.physics, self._regime = physics, self._names.get(physics) or str(physics)
         self._simulator.model = (
             self._nominal
             if physics == Physics()
             else compile_model(self._simulator.fullpath, physics)
         )
+
+
+def make_env(body: Body, schedule: Schedule | None = None, **options: Any) -> Shifted:
+    return Shifted(body.plain_env(**options), schedule or {})

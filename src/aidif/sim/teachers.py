@@ -13,6 +13,7 @@ from aidif.networks.policy import Policy
 from aidif.progress import progress_bar
 from aidif.sim import sac
 from aidif.sim.bodies import Body
+from aidif.sim.shifted import make_env
 from aidif.tensors import fill_tree, read_tensors, save_tree
 
 BUNDLED_TEACHERS = BUNDLED / "teachers"
@@ -40,7 +41,7 @@ def load_teachers(body: Body, folder: Path = BUNDLED_TEACHERS) -> dict[str, Poli
 def measure_skill(body: Body, regime: str, policy: Policy, episodes: int, seed: int) -> Skill:
     """Run a teacher in its own regime: for 1,000 steps, or 500 on a body that can terminate."""
     steps = 500 if body.terminates else 1_000
-    env = body.make({0: body.regimes[regime].physics})
+    env = make_env(body, {0: body.regimes[regime].physics})
     size = len(body.channel_names()[1])
     random = np.random.default_rng(seed)
     total, failures = 0.0, 0
@@ -81,7 +82,7 @@ def _train(
     body: Body, regime: str, agent: sac.SoftActorCritic, seed: int, show: Callable[[int], None]
 ) -> sac.SoftActorCritic:
     low, high = body.regimes[regime].skill
-    envs = [body.make({0: body.regimes[regime].physics}) for _ in range(_ENVS)]
+    envs = [make_env(body, {0: body.regimes[regime].physics}) for _ in range(_ENVS)]
     learning = sac.learn(agent, envs, 0.99 if body.terminates else 0.98, seed)
     for step, agent in zip(range(_ENVS, MOST_STEPS, _ENVS), learning, strict=False):
         if step % _STEPS_BETWEEN_TRIALS:

@@ -1,0 +1,54 @@
+"""Finding the resets that nothing flags: steps on which the machine was put somewhere else."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+_SAMPLE = 100_000
+_FEWEST_STEPS = 30
+_JUMP = 6.0
+"""In usual changes of one step, on the channel that moves the most."""
+_ISOLATION = 2.5
+_LEAP = 15.0
+_HOMECOMING = 0.25
+
+
+def jump_sizes(
+    before: Float[np.ndarray, "step channel"],
+    after: Float[np.ndarray, "step channel"],
+    valid: Bool[np.ndarray, " step"],
+) -> Float[np.ndarray, "step channel"]:
+    """Each change as a multiple of its channel's usual one; 0 for channels that seldom move."""
+    sizes = np.abs(after - before)
+    sizes[~valid] = 0
+    rows = np.flatnonzero(valid)
+    usual = np.quantile(sizes[rows[:: 1 + len(rows) // _SAMPLE]], 0.9, axis=0)
+    sizes /= np.where(usual > 0, usual, np.inf).astype(sizes.dtype)
+    return sizes
+
+
+def find_resets(
+    before: Float[np.ndarray, "step channel"],
+    after: Float[np.ndarray, "step channel"],
+    valid: Bool[np.ndarray, " step"],
+    starts: Int[np.ndarray, " episode"],
+) -> Int[np.ndarray, " reset"]:
+    """A reset is a lone jump that returns to where episodes start, or moves most channels far.
+
+    A change of regime does neither: it alters rates, or moves the few channels that sense force.
+    """
+    if valid.sum() < _FEWEST_STEPS:
+        return np.empty(0, int)
+    sizes = jump_sizes(before, after, valid)
+    steps = np.flatnonzero(sizes.max(1) > _JUMP)
+    channel = sizes[steps].argmax(1)
+    beside = [np.where(0 <= i, sizes[i % len(sizes), channel], 0) for i in (steps - 1, steps + 1)]
+    steps = steps[sizes[steps, channel] > _ISOLATION * np.maximum(*beside)]
+    if not len(steps):
+        return steps
+
+    far = (sizes[steps] > _LEAP).sum(1)
+    leaps = (far > 1) & (2 * far > (sizes.max(0) > 0).sum())
+    spread = before[valid].std(0) + np.finfo(np.float32).tiny
+    home = np.median(before[starts], axis=0)
+    was, now = (np.linalg.norm((x[steps] - home) / spread, axis=1) for x in (before, after))
+    return steps[leaps | (now < _HOMECOMING * was)]
