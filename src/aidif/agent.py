@@ -48,7 +48,9 @@ def step(
     )
     denoise = _denoiser(model, config, belief, targets)
     plan, energy = choose_plan(denoise, score, feasible, noise, config)
-    return belief, Decision(limits.clip(scaling.decode(plan), applied, has_applied), energy, percept)
+    return belief, Decision(
+        limits.clip(scaling.decode(plan), applied, has_applied), energy, percept
+    )
 
 
 def foresee(

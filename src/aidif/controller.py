@@ -24,6 +24,8 @@ from aidif.reports import ControlReport
 class Controller(Observer):
     """Made by `aidif.train` or `aidif.load`. It compiles on its first decision, and never again."""
 
+    _algorithm = staticmethod(agent.step)
+
     def __init__(
         self, model: Model, belief: BeliefConfig | None = None, planner: PlannerConfig | None = None
     ) -> None:
@@ -37,10 +39,9 @@ class Controller(Observer):
                 "train with a longer horizon"
             )
         self._noise_shape = noise_shape(self.planner_config, horizon, len(self.action_names))
-        self._decide = partial(agent.step, model, self.belief_config, self.planner_config)
+        self._decide = partial(self._algorithm, model, self.belief_config, self.planner_config)
         self._step = jax.jit(self._decide)
         self._foresee = jax.jit(partial(agent.foresee, model))
-        self._first_belief = jax.jit(partial(perception.init, self.world, self.belief_config))()
         self._targets = np.array(model.skills.preference.initial_targets())
         self._streams: Batch | None = None
         self.reset()
@@ -146,7 +147,9 @@ class Batch:
     def restart(self, row: int, seed: int | None) -> None:
         self._randoms[row] = np.random.default_rng(seed)
         self.belief = jax.tree.map(np.array, self.belief)
-        jax.tree.map(lambda x, new: x.__setitem__(row, new), self.belief, self._controller._first_belief)
+        jax.tree.map(
+            lambda x, new: x.__setitem__(row, new), self.belief, self._controller._first_belief
+        )
 
     def act(
         self, observations: ArrayLike, applied: ArrayLike | None = None

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from aidif.belief.calibration import Calibration
 from aidif.belief.state import Gaussian
 from aidif.config import Count, Probability, settings
+from aidif.machine import Machine
 from aidif.networks.denoiser import Denoiser
 from aidif.networks.dynamics import EMBEDDING, Dynamics, Prediction
 from aidif.networks.encoder import Encoder
@@ -18,20 +19,6 @@ from aidif.planning.free_energy import Outcome
 from aidif.planning.goals import Goal
 from aidif.planning.limits import Limits
 from aidif.planning.preference import Preference
-
-
-@settings
-class Machine:
-    observation_names: tuple[str, ...]
-    action_names: tuple[str, ...]
-    regime_names: tuple[str, ...]
-    sample_period: float | None = None
-    units: tuple[tuple[str, str], ...] = ()
-
-    def label(self, channel: str) -> str:
-        """The channel's name, with its unit if known."""
-        unit = dict(self.units).get(channel)
-        return f"{channel} [{unit}]" if unit else channel
 
 
 @settings
@@ -53,6 +40,8 @@ class World(eqx.Module):
     dynamics: Dynamics
     embeddings: Float[Array, "regime embedding"]
     sensor_variance: Float[Array, " observation"]
+    usual_variance: Float[Array, " observation"]
+    """The median of the predicted variance on held-out steps."""
     calibration: Calibration
     encoder: Encoder | None
 
@@ -66,6 +55,15 @@ class World(eqx.Module):
         prediction, scaling = self.dynamics(state, action, embedding), self.scaling
         mean = scaling.latest(state) + scaling.change * prediction.change
         return Gaussian(mean, (scaling.change * jnp.exp(prediction.log_std)) ** 2), prediction
+
+    def expect(self, state: Float[Array, " state"], action: Float[Array, " action"]) -> Gaussian:
+        """Each regime's prediction, as the belief weighs it.
+
+        Just outside its logs a network is wrong before it is unsure, and a controller that beats
+        its logs lives there. So no prediction may be surer than the usual one.
+        """
+        mean, variance = self.predict(state, action, self.embeddings)[0]
+        return Gaussian(mean, jnp.maximum(variance, self.usual_variance))
 
 
 class Skills(eqx.Module):
@@ -157,6 +155,7 @@ def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -
         architecture,
         scaling,
         *new_dynamics(scaling, architecture, regimes, key),
+        jnp.zeros(observations),
         jnp.zeros(observations),
         Calibration.neutral(observations, regimes),
         new_encoder(scaling, regimes, key) if architecture.has_encoder else None,

@@ -11,7 +11,8 @@ import pydantic
 from aidif.config import BeliefConfig, PlannerConfig, explain, settings
 from aidif.errors import AidifError
 from aidif.files import BUNDLED, PathLike
-from aidif.model import Architecture, Machine, Model, Skills, World, new_skills, new_world
+from aidif.machine import Machine
+from aidif.model import Architecture, Model, Skills, World, new_skills, new_world
 from aidif.planning.goals import Cost, CostFunction, Goal, Term, check_cost_function
 from aidif.tensors import fill_tree, read_tensors, save_tree
 

@@ -1,8 +1,12 @@
 """What controllers and monitors share: their machine's channels, and checks on what is passed."""
 
+from functools import partial
+
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aidif import perception
 from aidif.config import PRESETS, BeliefConfig, PlannerConfig
 from aidif.errors import AidifError
 from aidif.model import World
@@ -17,6 +21,7 @@ class Observer:
             raise AidifError("only a model trained without labels has an encoder to infer with")
         self.world = world
         self.belief_config = belief
+        self._first_belief = jax.jit(partial(perception.init, world, belief))()
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -41,7 +46,9 @@ class Observer:
         try:
             array = np.array(values, np.float32, ndmin=1)
         except (TypeError, ValueError):
-            raise AidifError(f"the {kind} must be an array of numbers, got {values!r:.80}") from None
+            raise AidifError(
+                f"the {kind} must be an array of numbers, got {values!r:.80}"
+            ) from None
         if array.shape != (*batch, len(names)):
             got = array.shape[-1] if array.shape[:-1] == batch else f"shape {array.shape}"
             trained_on = ", ".join(map(self.world.machine.label, names))

@@ -1,6 +1,5 @@
 """The belief update that the controller and the monitor share: lines 2–7 of Algorithm 1."""
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -60,7 +59,7 @@ class Percept(NamedTuple):
 
 def init(world: World, config: BeliefConfig) -> Belief:
     count = len(world.embeddings)
-    log_belief = jnp.full(count, -math.log(count), jnp.float32)
+    log_belief = jnp.log(world.calibration.shares)
     if config.frozen is not None:
         frozen = find_name(config.frozen, world.machine.regime_names, "regime")
         log_belief = jnp.where(jnp.arange(count) == frozen, jnp.float32(0), regimes.IMPOSSIBLE)
@@ -100,7 +99,7 @@ def examine(
     action: Float[Array, " action"],
     observation: Float[Array, " observation"],
 ) -> Clues:
-    prediction, _ = world.predict(readings, action, world.embeddings)
+    prediction = world.expect(readings, action)
     votes = None
     if config.inference == "encoder" and world.encoder is not None:
         change = (observation - world.scaling.latest(readings)) / world.scaling.change

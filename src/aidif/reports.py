@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from aidif.agent import Decision
-from aidif.model import Machine
+from aidif.machine import Machine
 from aidif.perception import Percept
 
 
@@ -16,37 +16,37 @@ class Report:
 
     def __init__(self, machine: Machine, percept: Percept) -> None:
         self._machine = machine
-        self._percept = percept
+        self.percept = percept
 
     @property
     def regime(self) -> str:
         """The most probable regime."""
-        return self._machine.regime_names[np.asarray(self._percept.regimes).argmax()]
+        return self._machine.regime_names[np.asarray(self.percept.regimes).argmax()]
 
     @property
     def belief(self) -> dict[str, float]:
-        return dict(zip(self._machine.regime_names, self._percept.regimes.tolist(), strict=True))
+        return dict(zip(self._machine.regime_names, self.percept.regimes.tolist(), strict=True))
 
     @property
     def surprise(self) -> float:
         """How badly the last observation was predicted, in standard deviations."""
-        return float(self._percept.surprise)
+        return float(self.percept.surprise)
 
     @property
     def change_probability(self) -> float:
         """The probability that the regime changed in the last 3 steps."""
-        return float(self._percept.change_probability)
+        return float(self.percept.change_probability)
 
     @property
     def changed(self) -> bool:
         """True once for each change."""
-        return bool(self._percept.changed)
+        return bool(self.percept.changed)
 
     @property
     def residuals(self) -> dict[str, float]:
         """Each channel's prediction error, in standard deviations."""
         names = self._machine.observation_names
-        return dict(zip(names, self._percept.residuals.tolist(), strict=True))
+        return dict(zip(names, self.percept.residuals.tolist(), strict=True))
 
     def __repr__(self) -> str:
         return (

@@ -1,6 +1,7 @@
 """Turning prediction errors into evidence that deserves its confidence, using held-out steps."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -44,17 +45,21 @@ class Calibration(eqx.Module):
     surprise_moments: Float[Array, "2 regime"]
     thresholds: Float[Array, "2 rate"]
     """τ_S and the log-odds of τ_C that give each of `RATES`."""
+    shares: Float[Array, " regime"]
+    """How common each regime is in the logs."""
 
     @staticmethod
     def neutral(channels: int, regimes: int) -> "Calibration":
         moments = jnp.stack([jnp.zeros(regimes), jnp.ones(regimes)])
-        return Calibration(channels, jnp.ones(()), jnp.ones(()), moments, jnp.ones((2, len(RATES))))
+        one, shares = jnp.ones(()), jnp.ones(regimes) / regimes
+        return Calibration(channels, one, one, moments, jnp.ones((2, len(RATES))), shares)
 
     def evidence(self, misfit: Misfit) -> changes.Evidence:
         penalty = (self.tails + self.channels) / 2 * jnp.log1p(misfit.squared_error / self.tails)
         mean, spread = self.surprise_moments
         return changes.Evidence(
-            -self.temperature * (penalty + misfit.log_volume), (self._excess(misfit) - mean) / spread
+            -self.temperature * (penalty + misfit.log_volume),
+            (self._excess(misfit) - mean) / spread,
         )
 
     def rules(self, config: BeliefConfig) -> changes.Rules:
@@ -65,24 +70,27 @@ class Calibration(eqx.Module):
             change = jax.scipy.special.logit(config.change_threshold)
         if config.surprise_threshold is not None:
             surprise = jnp.float32(config.surprise_threshold)
-        return changes.Rules(config.hazard, surprise, change)
+        return changes.Rules(config.hazard, surprise, change, self.shares)
 
     def _excess(self, misfit: Misfit) -> Float[Array, "*batch regime"]:
         """Surprise less the part that was expected, on a scale where its tail is short."""
         return jnp.log1p(misfit.squared_error / self.channels)
 
 
-def calibrate(held_out: Misfit, channels: int) -> Calibration:
+def calibrate(held_out: Misfit, channels: int, shares: Float[Array, " regime"]) -> Calibration:
     """Fit to misfits of shape (true regime, consecutive steps, predicting regime)."""
     count = held_out.squared_error.shape[0]
     calibration = Calibration.neutral(channels, count)
     own = jnp.diagonal(calibration._excess(held_out), axis1=0, axis2=2)
     moments = jnp.stack([own.mean(0), jnp.maximum(own.std(0), 1e-3)])
     tails, temperature = _best_likelihood(calibration, held_out)
-    calibration = Calibration(channels, tails, temperature, moments, calibration.thresholds)
-    alarms, surprise = _switch_free_alarms(calibration.evidence(held_out))
-    thresholds = [_surprise_thresholds(np.asarray(surprise)), _change_thresholds(np.asarray(alarms))]
-    return Calibration(channels, tails, temperature, moments, jnp.float32(np.stack(thresholds)))
+    calibration = Calibration(channels, tails, temperature, moments, calibration.thresholds, shares)
+    alarms, surprise = _switch_free_alarms(calibration.evidence(held_out), shares)
+    thresholds = [
+        _surprise_thresholds(np.asarray(surprise)),
+        _change_thresholds(np.asarray(alarms)),
+    ]
+    return replace(calibration, thresholds=jnp.float32(np.stack(thresholds)))
 
 
 @jax.jit
@@ -111,13 +119,12 @@ def _best_likelihood(calibration: Calibration, held_out: Misfit) -> tuple[Array,
 
 
 @jax.jit
-def _switch_free_alarms(evidence: changes.Evidence) -> tuple[Array, Array]:
+def _switch_free_alarms(evidence: changes.Evidence, shares: Array) -> tuple[Array, Array]:
     """The alarm rate at each rung of the ladder, and the surprise at the top one."""
-    count = evidence.surprise.shape[0]
 
     def run(change_log_odds: Array, stream: changes.Evidence) -> changes.Signals:
-        rules = changes.Rules(_HAZARD, jnp.inf, change_log_odds)
-        start = changes.start(jnp.full(count, -math.log(count)))
+        rules = changes.Rules(_HAZARD, jnp.inf, change_log_odds, shares)
+        start = changes.start(jnp.log(shares))
         return jax.lax.scan(lambda d, e: changes.step(d, e, rules), start, stream)[1]
 
     signals = jax.vmap(jax.vmap(run, (None, 0)), (0, None))(_LOG_ODDS_LADDER, evidence)

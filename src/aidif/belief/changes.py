@@ -27,6 +27,8 @@ class Rules(NamedTuple):
     """τ_S."""
     change_log_odds: ScalarLike
     """τ_C."""
+    shares: Float[Array, " regime"]
+    """The prior over regimes."""
 
 
 class Detector(NamedTuple):
@@ -49,12 +51,12 @@ def start(log_belief: Float[Array, " regime"]) -> Detector:
 
 
 def step(detector: Detector, evidence: Evidence, rules: Rules) -> tuple[Detector, Signals]:
-    prior = regimes.predict(detector.log_joint, rules.hazard)
+    prior = regimes.predict(detector.log_joint, rules.hazard, rules.shares)
     posterior = regimes.correct(prior, evidence.log_likelihood)
     surprise = -logsumexp(regimes.marginal(detector.log_joint) - evidence.surprise)  # Eq. 10
     change = regimes.change_log_odds(posterior)
     reset = (surprise > rules.surprise) | (change > rules.change_log_odds)  # Eq. 12
-    afresh = regimes.correct(regimes.flatten(prior), evidence.log_likelihood)
+    afresh = regimes.correct(regimes.flatten(prior, rules.shares), evidence.log_likelihood)
     posterior = jnp.where(reset, afresh, posterior)
 
     # Weak evidence moves the belief without ever making a change look recent.

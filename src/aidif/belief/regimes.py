@@ -24,13 +24,17 @@ def marginal(log_joint: LogJoint) -> Float[Array, " regime"]:
     return logsumexp(log_joint, axis=1)
 
 
-def predict(log_joint: LogJoint, hazard: ScalarLike) -> LogJoint:
-    """With probability `hazard`, one of the other regimes takes over at run length 0."""
+def predict(
+    log_joint: LogJoint, hazard: ScalarLike, shares: Float[Array, " regime"] | None = None
+) -> LogJoint:
+    """With probability `hazard`, another regime takes over at run length 0, by their `shares`."""
     regimes = len(log_joint)
     if regimes == 1:
         return log_joint
-    others = jnp.where(jnp.eye(regimes, dtype=bool), IMPOSSIBLE, marginal(log_joint)[None])
-    switched = logsumexp(others, axis=1, keepdims=True) + jnp.log(hazard / (regimes - 1))
+    shares = jnp.ones(regimes) if shares is None else shares
+    leaving = marginal(log_joint) + jnp.log(hazard / (shares.sum() - shares))
+    others = jnp.where(jnp.eye(regimes, dtype=bool), IMPOSSIBLE, leaving[None])
+    switched = (logsumexp(others, axis=1) + jnp.log(shares))[:, None]
     stayed = log_joint + jnp.log1p(-hazard)
     capped = logsumexp(stayed[:, -2:], axis=1, keepdims=True)
     return jnp.concatenate([switched, stayed[:, :-2], capped], axis=1)
@@ -47,11 +51,11 @@ def change_log_odds(log_joint: LogJoint) -> Float[Array, ""]:
     return logsumexp(log_joint[:, :RECENT]) - logsumexp(log_joint[:, RECENT:])
 
 
-def flatten(log_joint: LogJoint) -> LogJoint:
-    """The reset of Eq. 12: move half-way to a uniform belief.
+def flatten(log_joint: LogJoint, shares: Float[Array, " regime"]) -> LogJoint:
+    """The reset of Eq. 12: move half-way back to the prior.
 
     The mass lands on the shortest run length that does not count as a recent change, or one
     reset would set off the next.
     """
-    log_belief = jnp.logaddexp(marginal(log_joint), -jnp.log(len(log_joint))) - jnp.log(2)
+    log_belief = jnp.logaddexp(marginal(log_joint), jnp.log(shares)) - jnp.log(2)
     return without_recent_change(log_belief)

@@ -16,7 +16,9 @@ class Gaussian(NamedTuple):
 
 
 def correct(
-    reading: Gaussian, observation: Float[Array, "*#batch channel"], sensor: Float[Array, " channel"]
+    reading: Gaussian,
+    observation: Float[Array, "*#batch channel"],
+    sensor: Float[Array, " channel"],
 ) -> Gaussian:
     """The Kalman update from the predicted `reading`. An exact sensor is believed outright."""
     noise_share = jnp.minimum(sensor / reading.variance, 1)

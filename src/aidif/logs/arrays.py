@@ -85,7 +85,10 @@ def narrowed(recording: Recording, columns: Columns) -> Recording:
     """Keep only the channels that `columns` asks for."""
     if columns.observations is not None:
         names = choose(columns.observations, recording.observation_names, recording.source)
-        kept, after = list(map(recording.observation_names.index, names)), recording.next_observations
+        kept, after = (
+            list(map(recording.observation_names.index, names)),
+            recording.next_observations,
+        )
         recording = replace(
             recording,
             observations=recording.observations[:, kept],
@@ -95,7 +98,9 @@ def narrowed(recording: Recording, columns: Columns) -> Recording:
     if columns.actions is not None:
         names = choose(columns.actions, recording.action_names, recording.source)
         kept = list(map(recording.action_names.index, names))
-        recording = replace(recording, actions=recording.actions[:, kept], action_names=tuple(names))
+        recording = replace(
+            recording, actions=recording.actions[:, kept], action_names=tuple(names)
+        )
     return recording
 
 

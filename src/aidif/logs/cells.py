@@ -53,7 +53,9 @@ class Cells:
 
     def _dates(self, column: pl.Series) -> list[pl.Series]:
         """Every reading of the column that fits all of it."""
-        text = column.str.replace(r"(:\d\d),(\d)", "$1.$2").str.replace(r"^(\d\d?:)", "2000-01-01 $1")
+        text = column.str.replace(r"(:\d\d),(\d)", "$1.$2").str.replace(
+            r"^(\d\d?:)", "2000-01-01 $1"
+        )
         formats = [date + clock for date in _DATES for clock in _CLOCKS]
         formats += [date[:-1] for date in _DATES[1:]]
         first = text.drop_nulls().head(1)
@@ -74,7 +76,9 @@ class Cells:
                 "has a comma while numbers have points too; save without thousands separators",
             )
         marked = commas or (points if separator == ";" else [])
-        if marked and all((c.str.contains(_GROUPED) | ~c.str.contains("[.,]")).all() for c in marked):
+        if marked and all(
+            (c.str.contains(_GROUPED) | ~c.str.contains("[.,]")).all() for c in marked
+        ):
             self._refuse(
                 marked[0],
                 marked[0].str.contains(_GROUPED),

@@ -7,7 +7,7 @@ import numpy as np
 
 from aidif.errors import AidifError
 from aidif.logs import timing
-from aidif.logs.episodes import Cut, Episode
+from aidif.logs.episodes import MISSING_VALUES, TIME_GAP, Cut, Episode
 from aidif.logs.recording import MOST_CHANNELS, Recording
 from aidif.logs.resets import find_resets
 
@@ -38,14 +38,14 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
     causes = {"jump in next_observations": ~joined & ~flagged & ~last}
 
     complete = _complete(log, after, valid, skip_missing or log.may_have_holes)
-    causes["missing values"], valid = valid & ~complete, valid & complete
+    causes[MISSING_VALUES], valid = valid & ~complete, valid & complete
     period = log.sample_period
     if log.times is not None:
         intervals, within = np.append(np.diff(log.times), np.nan), joined & ~flagged
         measured = timing.sample_period(intervals[within], log.source)
         if period := period or measured:
-            causes["time gap"] = within & valid & timing.is_gap(intervals, period)
-            valid &= ~causes["time gap"]
+            causes[TIME_GAP] = within & valid & timing.is_gap(intervals, period)
+            valid &= ~causes[TIME_GAP]
     if resets and log.ends is None and valid.any():
         starts = np.flatnonzero(np.append(True, (flagged | ~joined)[:-1]) & valid)
         found = find_resets(before, after, valid, starts if len(starts) else valid.argmax()[None])
@@ -115,7 +115,11 @@ def _as_float32(log: Recording) -> Recording:
         values = log.observations.astype(float, copy=False)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         span, rounding = high - low, np.abs(high) * np.finfo(np.float32).eps
-        if len(coarse := np.flatnonzero((span > 1e-6 * rounding) & (rounding > _COARSEST_ROUNDING * span))):
+        if len(
+            coarse := np.flatnonzero(
+                (span > 1e-6 * rounding) & (rounding > _COARSEST_ROUNDING * span)
+            )
+        ):
             raise AidifError(
                 f"{log.source}: {log.observation_names[coarse[0]]} varies too little around "
                 f"{high[coarse[0]]:.10g} for single precision; subtract an offset from it"
@@ -123,4 +127,6 @@ def _as_float32(log: Recording) -> Recording:
     names = ("observations", "actions", "next_observations", "rewards")
     arrays = {name: array for name in names if (array := getattr(log, name)) is not None}
     with np.errstate(over="ignore"):
-        return replace(log, **{name: a.astype(np.float32, copy=False) for name, a in arrays.items()})
+        return replace(
+            log, **{name: a.astype(np.float32, copy=False) for name, a in arrays.items()}
+        )

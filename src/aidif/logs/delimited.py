@@ -102,5 +102,7 @@ def _layout(lines: Sequence[str], separator: str, expected: Sequence[str]) -> La
     between = [row for number, row in rows.items() if header < number < first]
     if len(between) == 1:
         units = [unit.strip("[]()") for unit in between[0]] + [""] * len(headings)
-        headings = [f"{h} [{unit}]" if unit else h for h, unit in zip(headings, units, strict=False)]
+        headings = [
+            f"{h} [{unit}]" if unit else h for h, unit in zip(headings, units, strict=False)
+        ]
     return Layout(separator, headings, first)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+TIME_GAP, MISSING_VALUES = "time gap", "missing values"
+
 
 @dataclass(frozen=True, eq=False)
 class Episode:

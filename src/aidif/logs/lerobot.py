@@ -42,7 +42,9 @@ def read_lerobot(folder: Path, columns: Columns) -> Iterator[Recording]:
     for path in sorted(folder.glob("data/**/*.parquet")):
         table = pl.scan_parquet(path, glob=False)
         present = [name for name in wanted if name in table.collect_schema()]
-        width = sum(int(np.prod(info["features"].get(name, {}).get("shape", 1))) for name in present)
+        width = sum(
+            int(np.prod(info["features"].get(name, {}).get("shape", 1))) for name in present
+        )
         check_size(width * table.select(pl.len()).collect().item(), str(path))
         arrays = {wanted[column.name]: _array(column) for column in table.select(present).collect()}
         roles = replace(columns, time="timestamp", episode="episode_index")

@@ -38,9 +38,8 @@ def load_logs(
     """
     columns = Columns(observations, actions, time, reward, episode, regime, decimal)
     parts = by_label(source)
-    named = [label is not None for label, _ in parts]
-    if any(named) and (regime is not None or not all(named)):
-        raise AidifError("give every log a regime name, or none; or take labels from a column alone")
+    if regime is not None and any(label is not None for label, _ in parts):
+        raise AidifError("take regime labels from names or from a column, not from both")
 
     first: Recording | None = None
     episodes: list[Episode] = []
@@ -54,7 +53,9 @@ def load_logs(
             first = first or replace(recording, observations=np.empty(0), next_observations=None)
             recording = _labelled(_aligned(recording, first), label, regimes)
             _merge_units(units, recording, first)
-            check_size(values := values + recording.observations.size + recording.actions.size, "the logs")
+            check_size(
+                values := values + recording.observations.size + recording.actions.size, "the logs"
+            )
             pieces = cut(recording, skip_missing, find_resets)
             episodes += pieces.episodes
             cuts += pieces.cuts
@@ -90,7 +91,9 @@ def _labelled(recording: Recording, label: str | None, regimes: list[str]) -> Re
             regimes.append(name)
         indices.append([*known, name.casefold()].index(name.casefold()))
         if len(regimes) > MOST_REGIMES:
-            raise AidifError(f"{recording.source} brings the regimes past the limit of {MOST_REGIMES}")
+            raise AidifError(
+                f"{recording.source} brings the regimes past the limit of {MOST_REGIMES}"
+            )
     if not names:
         return recording
     own = np.zeros(len(recording.actions), int) if recording.regimes is None else recording.regimes

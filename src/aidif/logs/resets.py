@@ -12,7 +12,7 @@ _LEAP = 15.0
 _HOMECOMING = 0.25
 
 
-def jump_sizes(
+def _jump_sizes(
     before: Float[np.ndarray, "step channel"],
     after: Float[np.ndarray, "step channel"],
     valid: Bool[np.ndarray, " step"],
@@ -38,7 +38,7 @@ def find_resets(
     """
     if valid.sum() < _FEWEST_STEPS:
         return np.empty(0, int)
-    sizes = jump_sizes(before, after, valid)
+    sizes = _jump_sizes(before, after, valid)
     steps = np.flatnonzero(sizes.max(1) > _JUMP)
     channel = sizes[steps].argmax(1)
     beside = [np.where(0 <= i, sizes[i % len(sizes), channel], 0) for i in (steps - 1, steps + 1)]

@@ -60,7 +60,9 @@ def recordings(source: Any, columns: Columns) -> Iterator[Recording]:
     elif isinstance(source, pl.DataFrame):
         yield from_frame(source, "the table", columns)
     elif hasattr(source, "columns"):
-        table = pl.DataFrame({str(name): source[name].tolist() for name in source.columns}, strict=False)
+        table = pl.DataFrame(
+            {str(name): source[name].tolist() for name in source.columns}, strict=False
+        )
         yield from_frame(table, "the table", columns)
     else:
         raise AidifError(

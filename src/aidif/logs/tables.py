@@ -113,7 +113,10 @@ def _recording(
 
 def _elements(name: str, column: pl.Series, source: str) -> Iterator[tuple[str, pl.Series]]:
     """A column as it is, or one per element if its cells hold lists such as `[0.1, 0.2]`."""
-    if column.dtype == pl.String and column.drop_nulls().head(1).str.contains(r"^\[.*\d.*\]$").any():
+    if (
+        column.dtype == pl.String
+        and column.drop_nulls().head(1).str.contains(r"^\[.*\d.*\]$").any()
+    ):
         column = column.str.extract_all(r"[^\s,;\[\]]+")
     elif isinstance(column.dtype, pl.Array):
         column = column.arr.to_list()
@@ -133,7 +136,9 @@ def _elements(name: str, column: pl.Series, source: str) -> Iterator[tuple[str, 
 def _roles(cells: Cells, columns: Columns) -> dict[str, list[str]]:
     """The columns that play each role: those that the user named, then those with usual names."""
     names, source = cells.table.columns, cells.source
-    asked: dict[str, Names] = {r: v for r, v in vars(columns).items() if r != "decimal" and v is not None}
+    asked: dict[str, Names] = {
+        r: v for r, v in vars(columns).items() if r != "decimal" and v is not None
+    }
     roles = {role: choose(patterns, names, source) for role, patterns in asked.items()}
     for role in USUAL_NAMES:
         free = [name for name in names if not any(name in taken for taken in roles.values())]
@@ -165,4 +170,6 @@ def _mostly_numbers(column: pl.Series) -> bool:
 def _labels(column: pl.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     text = column.cast(pl.String)
     names = text.drop_nulls().unique(maintain_order=True)
-    return text.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), (*names,)
+    return text.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), (
+        *names,
+    )

@@ -11,7 +11,9 @@ _STRETCH = 25
 _MOST_IRREGULAR = 0.25
 
 
-def is_gap(interval: Float[np.ndarray, "*step"] | float, period: float) -> Bool[np.ndarray, "*step"]:
+def is_gap(
+    interval: Float[np.ndarray, "*step"] | float, period: float
+) -> Bool[np.ndarray, "*step"]:
     return ~(np.abs(interval / period - 1) < 0.5)
 
 
@@ -26,7 +28,9 @@ def sample_period(intervals: Float[np.ndarray, " step"], source: str) -> float |
             f"{source}: time does not advance from row to row; sort the rows, oldest first, "
             "and save the stamps with enough digits"
         )
-    stretches = np.median(intervals[: len(intervals) // _STRETCH * _STRETCH].reshape(-1, _STRETCH), 1)
+    stretches = np.median(
+        intervals[: len(intervals) // _STRETCH * _STRETCH].reshape(-1, _STRETCH), 1
+    )
     if len(others := stretches[np.abs(stretches / period - 1) > 0.2]):
         raise AidifError(
             f"{source} mixes sample periods of {period:.4g} s and {others[0]:.4g} s; "

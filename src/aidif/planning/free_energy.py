@@ -42,7 +42,9 @@ class Imagination(NamedTuple):
     sensor_variance: Float[Array, " channel"]
 
 
-def roll_out(imagination: Imagination, state: Float[Array, " state"], plans: Plans, regimes: int) -> Outcome:
+def roll_out(
+    imagination: Imagination, state: Float[Array, " state"], plans: Plans, regimes: int
+) -> Outcome:
     """Follow the mean prediction along each plan. Fields gain a leading axis for time."""
 
     def step(states: States, actions: Array) -> tuple[States, Outcome]:

@@ -23,7 +23,9 @@ def classifier_free(conditional: Plans, unconditional: Plans, weight: Float[Arra
     return (1 + weight) * conditional - weight * unconditional
 
 
-def descend(energy: Callable[[Plans], Float[Array, " candidates"]], plans: Plans, scale: float) -> Plans:
+def descend(
+    energy: Callable[[Plans], Float[Array, " candidates"]], plans: Plans, scale: float
+) -> Plans:
     """Move each plan down its own energy's gradient, by at most `scale` per action.
 
     Steep gradients are cut to that length: the model is trusted only near the proposals.

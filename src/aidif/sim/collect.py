@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import gymnasium
 import numpy as np
+from pydantic import Field
 
+from aidif.config import NonNegative, settings
+from aidif.errors import AidifError
 from aidif.logs.episodes import Episode, Logs
-from aidif.logs.writing import save_logs
+from aidif.logs.writing import origin_of, save_logs
 from aidif.networks.policy import Policy
 from aidif.progress import progress_bar
 from aidif.sim.bodies import Body
-from aidif.sim.shifted import make_env
 from aidif.sim.imperfect import Imperfect
+from aidif.sim.physics import Physics
 from aidif.sim.sac import sample_actions
+from aidif.sim.shifted import make_env
 from aidif.sim.teachers import BUNDLED_TEACHERS, load_teachers
 
 Style = Literal["paper", "varied"]
@@ -25,46 +29,68 @@ _MOST_ACTION_NOISE = 0.3
 _PERTURBATION = 0.25
 
 
+@settings
+class Recipe:
+    style: Style = "varied"
+    """`paper` logs are 1,000-step episodes from rest. `varied` logs are 100-step episodes with
+    extra action noise, most of them from a perturbed state seen in any regime."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    fraction: Annotated[float, Field(gt=0, le=20)] = 1.0
+    sensor_noise: NonNegative = 0.0
+    """A share of each channel's spread."""
+    action_delay: Annotated[int, Field(ge=0, le=32)] = 0
+
+
 def collect(
     body: Body,
-    style: Style,
+    recipe: Recipe,
     folder: Path,
-    *,
-    seed: int = 0,
-    fraction: float = 1.0,
-    sensor_noise: float = 0.0,
-    action_delay: int = 0,
     teachers: Path = BUNDLED_TEACHERS,
     progress: bool = True,
 ) -> dict[str, Path]:
-    """Write `REGIME.hdf5` for each regime that `folder` does not hold yet; return all paths.
-
-    `paper` logs are 1,000-step episodes from rest. `varied` logs are 100-step episodes with
-    extra action noise, most of them from a perturbed state seen in any regime. `sensor_noise`
-    is a share of each channel's spread.
-    """
-    policies = load_teachers(body, teachers)
-    seen = visited_states(body, policies)
-    period = body.plain_env().get_wrapper_attr("dt")
+    """Write `REGIME.hdf5` for each regime that `folder` does not hold yet; return all paths."""
+    policies, origin = load_teachers(body, teachers), f"{body.name}, {recipe}"
     paths = {regime: folder / f"{regime}.hdf5" for regime in body.regimes}
-    for index, (name, regime) in enumerate(body.regimes.items()):
-        if paths[name].exists():
-            continue
-        envs = [
-            Imperfect(make_env(body, {0: regime.physics}), sensor_noise * seen.std(0), action_delay)
-            for _ in range(_ENVS)
-        ]
-        random = np.random.default_rng([seed, index])
-        foresee = _foresight(make_env(body, {0: regime.physics}))
-        source = _episodes(envs, policies[name], foresee, seen if style == "varied" else None, random)
-        episodes: list[Episode] = []
-        count, wanted = 0, max(1, round(fraction * regime.transitions))
+    for path in filter(Path.exists, paths.values()):
+        if origin_of(path) != origin:
+            raise AidifError(f"{path} already exists and holds other logs; choose another folder")
+    missing = [name for name, path in paths.items() if not path.exists()]
+    seen = visited_states(body, policies) if missing else np.empty(0)
+    for name in missing:
+        regime, random = (
+            body.regimes[name],
+            np.random.default_rng([recipe.seed, list(paths).index(name)]),
+        )
+        wanted = max(1, round(recipe.fraction * regime.transitions))
         with progress_bar(name, wanted, progress) as show:
-            while count < wanted:
-                episodes.append(next(source))
-                show(count := count + len(episodes[-1]))
-        save_logs(Logs(tuple(episodes), *body.channel_names(), sample_period=period), paths[name])
+            logs = _logs(body, regime.physics, policies[name], recipe, seen, wanted, random, show)
+        save_logs(logs, paths[name], origin=origin)
     return paths
+
+
+def _logs(
+    body: Body,
+    physics: Physics,
+    teacher: Policy,
+    recipe: Recipe,
+    seen: np.ndarray,
+    wanted: int,
+    random: np.random.Generator,
+    show: Callable[[int], None],
+) -> Logs:
+    twin, noise = make_env(body, {0: physics}), recipe.sensor_noise * seen.std(0)
+    envs = [
+        Imperfect(make_env(body, {0: physics}), noise, recipe.action_delay) for _ in range(_ENVS)
+    ]
+    source = _episodes(
+        envs, teacher, _foresight(twin), seen if recipe.style == "varied" else None, random
+    )
+    episodes: list[Episode] = []
+    count = 0
+    while count < wanted:
+        episodes.append(next(source))
+        show(count := count + len(episodes[-1]))
+    return Logs(tuple(episodes), *body.channel_names(), sample_period=twin.get_wrapper_attr("dt"))
 
 
 def visited_states(body: Body, teachers: dict[str, Policy]) -> np.ndarray:
@@ -72,7 +98,9 @@ def visited_states(body: Body, teachers: dict[str, Policy]) -> np.ndarray:
     random = np.random.default_rng(0)
     seen = []
     for name, regime in body.regimes.items():
-        envs = [Imperfect(make_env(body, {0: regime.physics}, max_episode_steps=300)) for _ in range(8)]
+        envs = [
+            Imperfect(make_env(body, {0: regime.physics}, max_episode_steps=300)) for _ in range(8)
+        ]
         source = _episodes(envs, teachers[name], _foresight(body.plain_env()), None, random)
         seen += [next(source).observations for _ in envs]
     return np.concatenate(seen)
@@ -141,5 +169,7 @@ def _foresight(twin: gymnasium.Env) -> Callable[[np.ndarray, Imperfect], np.ndar
 def _place(env: gymnasium.Env, observation: np.ndarray) -> None:
     """Put a body in the state that gives `observation`, which leaves out its ground position."""
     data = env.get_wrapper_attr("data")
-    state = np.concatenate([np.zeros(data.qpos.size + data.qvel.size - len(observation)), observation])
+    state = np.concatenate(
+        [np.zeros(data.qpos.size + data.qvel.size - len(observation)), observation]
+    )
     env.get_wrapper_attr("set_state")(*np.split(state, [data.qpos.size]))

@@ -122,7 +122,9 @@ class Evaluation:
         save_logs(logs, path, overwrite)
 
     def __repr__(self) -> str:
-        return f"Evaluation({len(self.trials)} episodes, total {self.total}, falls {self.falls:.0%})"
+        return (
+            f"Evaluation({len(self.trials)} episodes, total {self.total}, falls {self.falls:.0%})"
+        )
 
     @cached_property
     def _beliefs(self) -> list[tuple[Trial, np.ndarray]]:
@@ -171,7 +173,9 @@ def evaluate(
         envs = list({id(getattr(env, "unwrapped", env)): env for env in envs}.values())
         for env in envs:
             stack.callback(env.close)
-        length = steps or getattr(getattr(envs[0], "spec", None), "max_episode_steps", None) or 1_000
+        length = (
+            steps or getattr(getattr(envs[0], "spec", None), "max_episode_steps", None) or 1_000
+        )
         show = stack.enter_context(progress_bar("episodes", episodes, progress))
         while len(trials) < episodes:
             seeds = range(seed + len(trials), seed + min(len(trials) + len(envs), episodes))

@@ -60,7 +60,9 @@ def run_episodes(
     """One episode in each of `envs`. The controller is handed observations and nothing else."""
     batched = hasattr(controller, "batch")
     batch = controller.batch(seeds) if batched else _OneAtATime(controller, seeds[0])
-    trials = [Trial([np.array(env.reset(seed=seed)[0])]) for env, seed in zip(envs, seeds, strict=False)]
+    trials = [
+        Trial([np.array(env.reset(seed=seed)[0])]) for env, seed in zip(envs, seeds, strict=False)
+    ]
     running, percepts = set(range(len(trials))), []
     for step in range((steps or MOST_STEPS) + 1):
         actions = batch.act(np.stack([trial.observations[-1] for trial in trials]))

@@ -1,9 +1,10 @@
 """A Gymnasium wrapper that changes the physics mid-episode."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.mujoco import MujocoEnv
 
 from aidif.errors import AidifError
@@ -67,6 +68,31 @@ class Shifted(gymnasium.Wrapper):
             if physics == Physics()
             else compile_model(self._simulator.fullpath, physics)
         )
+
+
+class RandomlyShifted(Shifted):
+    """Each episode moves among `choices` at random, staying `dwell` steps on average."""
+
+    def __init__(self, env: gymnasium.Env, choices: Sequence[Physics | str], dwell: int) -> None:
+        super().__init__(env, dict(enumerate(choices)))
+        self._choices, self._dwell = list(self.schedule.values()), dwell
+        self._random = np.random.default_rng()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._random = self._random if seed is None else np.random.default_rng([seed, 1])
+        self.schedule = {0: self._draw()}
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._step in self.schedule:
+            stay = int(self._random.integers(self._dwell // 2, 3 * self._dwell // 2 + 1))
+            self.schedule[self._step + max(stay, 1)] = self._draw()
+        return super().step(action)
+
+    def _draw(self) -> Physics:
+        return self._choices[self._random.integers(len(self._choices))]
 
 
 def make_env(body: Body, schedule: Schedule | None = None, **options: Any) -> Shifted:

@@ -34,7 +34,7 @@ class Budget(NamedTuple):
             sensing=steps(1_500, 2_000),
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
-            dynamics=steps(8_000, 20_000),
+            dynamics=steps(8_000, 36_000),
             second_opinion=steps(3_000, 5_000),
             improvement=steps(5_000, 6_000),
             distillation=steps(5_000, 7_000),

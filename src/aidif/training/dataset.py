@@ -128,6 +128,7 @@ def _standardiser(values: np.ndarray) -> Affine:
 def _balanced_pool(regimes: np.ndarray, remaining: np.ndarray) -> np.ndarray:
     """List each transition so often that a regime's share grows with the root of its count."""
     rows = np.flatnonzero(remaining > 0).astype(np.int32)
+    regimes = np.maximum(regimes, 0)
     counts = np.bincount(regimes[rows])
     repeats = np.rint(np.sqrt(counts.max() / np.maximum(counts, 1))).astype(int)
     return np.repeat(rows, repeats[regimes[rows]])

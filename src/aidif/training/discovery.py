@@ -49,7 +49,9 @@ def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGK
     @jax.jit
     def survey(network: Network, data: Dataset) -> Array:
         rows, inside = _stretches(data, key, _SURVEYED)
-        evidence = jax.lax.map(lambda r: log_likelihoods(network, data.transitions(r)), rows, batch_size=64)
+        evidence = jax.lax.map(
+            lambda r: log_likelihoods(network, data.transitions(r)), rows, batch_size=64
+        )
         return (evidence * inside[..., None]).sum((1, 2)) / inside.sum((1, 2))[:, None]
 
     evidence = np.asarray(survey((dynamics, embeddings), data)) / data.scaling.observations
@@ -67,7 +69,9 @@ def fit_encoder(
 
         def loss(encoder: Encoder) -> tuple[Array, Metrics]:
             votes = encoder.votes(batch.state, batch.action, batch.change) * inside[..., None]
-            value = optax.softmax_cross_entropy_with_integer_labels(votes.sum(1), batch.regime[:, -1])
+            value = optax.softmax_cross_entropy_with_integer_labels(
+                votes.sum(1), batch.regime[:, -1]
+            )
             return value.mean(), {"loss": value.mean()}
 
         return learner.descend(loss)
@@ -83,7 +87,9 @@ def _stretches(data: Dataset, key: PRNGKeyArray, count: int) -> tuple[Array, Arr
     return jax.tree.map(lambda x: x.reshape(count, _WINDOWS, WINDOW), data.windows(rows, length))
 
 
-def _posterior(evidence: Float[Array, "stretch window code"]) -> Float[Array, "stretch window code"]:
+def _posterior(
+    evidence: Float[Array, "stretch window code"],
+) -> Float[Array, "stretch window code"]:
     starts = jnp.arange(_WINDOWS) == 0
     return jax.vmap(smooth, (0, None, None))(evidence, starts, WINDOW * HAZARD)
 
@@ -95,7 +101,9 @@ def _distinct_codes(evidence: Float[np.ndarray, "stretch code"]) -> list[int]:
         ranked = np.sort(evidence[:, kept], axis=1)
         winner = evidence[:, kept].argmax(1)
         count = np.bincount(winner, minlength=len(kept))
-        margin = np.bincount(winner, ranked[:, -1] - ranked[:, -2], len(kept)) / np.maximum(count, 1)
+        margin = np.bincount(winner, ranked[:, -1] - ranked[:, -2], len(kept)) / np.maximum(
+            count, 1
+        )
         needless = (margin < _DISTINCT) | (count < _RAREST * len(winner))
         if not needless.any():
             return [kept[i] for i in np.argsort(-count)]

@@ -57,7 +57,9 @@ def distil(
 
         return learner.descend(loss)
 
-    paths = _imagine_paths(model, data, reached, jax.random.split(key, 1 + steps // _STEPS_PER_ROUND))
+    paths = _imagine_paths(
+        model, data, reached, jax.random.split(key, 1 + steps // _STEPS_PER_ROUND)
+    )
     start = Learner.start(model.skills.denoiser, adam(4e-3, steps))
     denoiser = trainer.fit("planner", update, start, paths, steps, key).network
     return replace(model, skills=replace(model.skills, denoiser=denoiser))
@@ -65,7 +67,10 @@ def distil(
 
 @jax.jit
 def _imagine_paths(model: Model, data: Dataset, reached: Situation, keys: PRNGKeyArray) -> Paths:
-    length, count = _STARTS_PER_PATH + model.world.architecture.horizon - 1, len(reached.regime) // 2
+    length, count = (
+        _STARTS_PER_PATH + model.world.architecture.horizon - 1,
+        len(reached.regime) // 2,
+    )
 
     def one_round(key: PRNGKeyArray) -> Paths:
         logs_key, pool_key, path_key = jax.random.split(key, 3)

@@ -60,7 +60,9 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
             previous, most = scaling.last_action(now.state), jnp.clip(rate, 1e-6, 10)
             action = previous + most * jnp.tanh((action - previous) / most)
         regime = jnp.where(switches, successor, now.regime)
-        outcome = model.imagine(now.state, action, world.embeddings[regime], now.targets, state_noise)
+        outcome = model.imagine(
+            now.state, action, world.embeddings[regime], now.targets, state_noise
+        )
         after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), regime, now.targets)
         return after, Step(now, action, log_density, after, outcome)
 

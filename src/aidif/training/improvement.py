@@ -79,7 +79,9 @@ def improve(
         weights = jnp.concatenate([jnp.ones((1, _BATCH)), alive[:-1]])
 
         def critic_loss(critic: MLP) -> tuple[Array, None]:
-            errors = _with(model, now.actor.network, critic).value(path.before.context(model)) - returns
+            errors = (
+                _with(model, now.actor.network, critic).value(path.before.context(model)) - returns
+            )
             return (weights * optax.huber_loss(errors / model.value_scale, delta=0.3)).mean(), None
 
         critic, _ = now.critic.descend(critic_loss)

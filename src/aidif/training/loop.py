@@ -73,6 +73,11 @@ class Trainer:
                     saved_at, unsaved = time.monotonic(), []
         return carry
 
+    def finish(self) -> None:
+        """Delete the checkpoints, and keep the curves."""
+        for checkpoint in self.folder.glob("*.checkpoint") if self.folder else ():
+            checkpoint.unlink()
+
     def _resume(self, stage: str, carry: Carry) -> tuple[int, Carry]:
         if self.folder is None or not (self.folder / f"{stage}.checkpoint").exists():
             return 0, carry

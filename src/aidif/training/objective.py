@@ -80,7 +80,9 @@ def fit_preference(blank: Preference, data: Dataset, key: PRNGKeyArray) -> Prefe
     span = jnp.stack([jnp.minimum(logged.min(0), asked), jnp.maximum(logged.max(0), asked)])
     preference = replace(blank, target_range=span)
     if blank.goal.cost_function is not None:
-        preference = replace(preference, cost_scale=_spread(blank.cost(batch.observation, batch.action)))
+        preference = replace(
+            preference, cost_scale=_spread(blank.cost(batch.observation, batch.action))
+        )
 
     targets = logged[data.draw(jax.random.fold_in(key, 1), _SAMPLE)]
     utility = preference.utility(batch.observation, batch.action, batch.reward, targets)

@@ -38,7 +38,13 @@ def train_model(
         preference=preference,
         limits=limits,
         second_opinion=fit_dynamics(
-            trainer, "uncertainty", skills.second_opinion, data, held_out, budget.second_opinion, keys[3]
+            trainer,
+            "uncertainty",
+            skills.second_opinion,
+            data,
+            held_out,
+            budget.second_opinion,
+            keys[3],
         ),
     )
     return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted

@@ -10,7 +10,13 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from aidif.model import Architecture, new_dynamics
 from aidif.networks.dynamics import Prediction
 from aidif.training.dataset import Batch, Dataset
-from aidif.training.dynamics import LEARNING_RATE, Network, predict, prediction_loss, robust_log_loss
+from aidif.training.dynamics import (
+    LEARNING_RATE,
+    Network,
+    predict,
+    prediction_loss,
+    robust_log_loss,
+)
 from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
 

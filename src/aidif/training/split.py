@@ -14,7 +14,7 @@ _FEWEST_PIECES = 16
 _LONG_LOGS = 200_000
 
 
-def hold_out(logs: Logs) -> tuple[list[Episode], list[Episode]]:
+def hold_out(logs: Logs, by_regime: bool = True) -> tuple[list[Episode], list[Episode]]:
     """Return episodes to train on and others to check with, each with all regimes in it.
 
     One in 6 is held out, or one in 20 of long logs. A regime with few episodes has them cut
@@ -22,11 +22,11 @@ def hold_out(logs: Logs) -> tuple[list[Episode], list[Episode]]:
     """
     groups: dict[int, list[Episode]] = defaultdict(list)
     for episode in logs.episodes:
-        for run in _runs(episode):
-            groups[0 if run.regimes is None else int(run.regimes[0])].append(run)
+        for run in _runs(episode) if by_regime else [episode]:
+            groups[int(run.regimes[0]) if by_regime and run.regimes is not None else 0].append(run)
     training: list[Episode] = []
     held_out: list[Episode] = []
-    for regime, name in enumerate(logs.regime_names or ("",)):
+    for regime, name in enumerate(logs.regime_names if by_regime and logs.regime_names else ("",)):
         episodes = groups[regime]
         count = sum(map(len, episodes))
         if count < FEWEST_TRANSITIONS:
@@ -63,4 +63,5 @@ def _cut(episode: Episode, start: int, end: int) -> Episode:
         rewards=None if episode.rewards is None else episode.rewards[start:end],
         terminated=episode.terminated and end == len(episode),
         regimes=None if episode.regimes is None else episode.regimes[start:end],
+        times=None,
     )

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from aidif.belief.calibration import Calibration, Misfit, calibrate, misfit
 from aidif.config import TrainingConfig
+from aidif.errors import AidifError
 from aidif.logs.episodes import Episode, Logs
-from aidif.model import Architecture, Machine, World, new_dynamics
+from aidif.machine import Machine
+from aidif.model import Architecture, World, new_dynamics
 from aidif.networks.scaling import Affine, Scaling
 from aidif.training import sensing
 from aidif.training.budget import Budget
@@ -40,6 +42,8 @@ def train_world(
     action_scaling: Affine | None = None,
     least_history: int = 1,
 ) -> Fitted:
+    if logs.regime_names and any(episode.regimes is None for episode in logs.episodes):
+        raise AidifError("some logs have a regime name and some have none; name all, or none")
     budget, keys = Budget.for_logs(logs, config), jax.random.split(key, 4)
     scaling = measure_scaling(logs.episodes, sensing.HISTORIES[-1])
     scaling = replace(scaling, action=action_scaling or scaling.action)
@@ -58,7 +62,11 @@ def train_world(
         encoder = fit_encoder(trainer, data, count, budget.encoder, keys[2])
 
     machine = Machine(
-        logs.observation_names, logs.action_names, names, logs.sample_period, tuple(logs.units.items())
+        logs.observation_names,
+        logs.action_names,
+        names,
+        logs.sample_period,
+        tuple(logs.units.items()),
     )
     architecture = Architecture(
         scaling.history, budget.width, budget.depth, config.horizon, config.discount, bool(encoder)
@@ -67,7 +75,9 @@ def train_world(
     network = fit_dynamics(trainer, "dynamics", start, data, held_out, budget.dynamics, keys[3])
     blank = Calibration.neutral(scaling.observations, count)
     noise = jnp.float32(found.sensor_variance)
-    world = World(machine, architecture, scaling, *network, noise, blank, encoder)
+    world = World(
+        machine, architecture, scaling, *network, noise, jnp.zeros_like(noise), blank, encoder
+    )
     return Fitted(calibrated(world, held_out), data, held_out)
 
 
@@ -79,26 +89,34 @@ def regime_counts(data: Dataset, regimes: int) -> np.ndarray:
     return np.bincount(np.asarray(data.regimes)[np.asarray(data.remaining) > 0], minlength=regimes)
 
 
-def calibrated(world: World, held_out: Dataset) -> World:
-    """Calibrate the filter, and check the sensor noise: no prediction can be surer than a sensor."""
-    regimes, remaining = np.asarray(held_out.regimes), np.asarray(held_out.remaining)
-    rows = [np.flatnonzero((regimes == z) & (remaining > 0)) for z in range(len(world.embeddings))]
+def regime_streams(data: Dataset, regimes: int) -> Int[np.ndarray, "regime steps"]:
+    """Each regime's rows in order, cut or repeated to one length."""
+    labels, remaining = np.asarray(data.regimes), np.asarray(data.remaining)
+    rows = [np.flatnonzero((labels == regime) & (remaining > 0)) for regime in range(regimes)]
     steps = min(max(map(len, rows)), _CALIBRATION_STEPS)
-    misfits, variance = _misfits(world, held_out, np.stack([np.resize(r, steps) for r in rows]))
-    least = np.quantile(variance, 0.05, axis=(0, 1)).astype(np.float32)
+    return np.stack([np.resize(own, steps) for own in rows])
+
+
+def calibrated(world: World, held_out: Dataset, shares: Array | None = None) -> World:
+    """Calibrate the filter, and check the sensor noise: no prediction can be surer than a sensor."""
+    streams = regime_streams(held_out, len(world.embeddings))
+    world = replace(world, usual_variance=jnp.zeros_like(world.usual_variance))
+    variance = _misfits(world, held_out, streams)[1]
+    least, usual = np.quantile(variance, [0.05, 0.5], axis=(0, 1)).astype(np.float32)
     noise = np.asarray(world.sensor_variance)
-    return replace(
-        world,
-        sensor_variance=jnp.asarray(np.minimum(noise, least) * (noise < 1.5 * least)),
-        calibration=calibrate(misfits, world.scaling.observations),
-    )
+    noise = np.minimum(noise, least) * (noise < 1.5 * least)
+    world = replace(world, sensor_variance=jnp.asarray(noise), usual_variance=jnp.asarray(usual))
+    counts = regime_counts(held_out, len(streams))
+    shares = jnp.float32(counts / counts.sum()) if shares is None else shares
+    misfits = _misfits(world, held_out, streams)[0]
+    return replace(world, calibration=calibrate(misfits, world.scaling.observations, shares))
 
 
 @jax.jit
 def _misfits(world: World, data: Dataset, rows: Array) -> tuple[Misfit, Array]:
     def check(row: Array) -> tuple[Misfit, Array]:
         step = data.transitions(row)
-        prediction, _ = world.predict(step.state, step.action, world.embeddings)
+        prediction = world.expect(step.state, step.action)
         return misfit(prediction, step.observation), prediction.variance[step.regime]
 
     return jax.lax.map(jax.vmap(check), rows)

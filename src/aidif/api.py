@@ -1,0 +1,149 @@
+"""Training and loading, as users call them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from aidif.config import BeliefConfig, PlannerConfig, TrainingConfig
+from aidif.controller import Controller
+from aidif.errors import AidifError
+from aidif.files import PathLike, check_writable
+from aidif.logs.episodes import Logs
+from aidif.model_file import ModelFile
+from aidif.monitor import Monitor
+from aidif.observer import find_preset
+from aidif.planning.goals import Channel, CostFunction, Goal
+from aidif.training.continuation import continue_model
+from aidif.training.loop import Trainer
+from aidif.training.objective import check_goal, make_limits
+from aidif.training.pipeline import train_model
+from aidif.training.workspace import job_folder
+from aidif.training.world import Fitted, train_world
+
+
+def train(
+    logs: Logs,
+    goal: Goal | None = None,
+    *,
+    limits: Mapping[Channel, tuple[float, float]] | None = None,
+    rate_limits: Mapping[Channel, float] | None = None,
+    seed: int = 0,
+    config: TrainingConfig | None = None,
+    start: Controller | None = None,
+    workspace: PathLike | None = None,
+    card: PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Controller:
+    """Train a controller. The default goal is the logged reward.
+
+    `limits` and `rate_limits` bound each action and its change per step; actions without them
+    stay within their logged range. With `start`, that controller learns further from `logs`.
+    A `workspace` folder gets TensorBoard curves and checkpoints, from which the same call
+    resumes after a kill. `card` names an HTML page to write about the model.
+    """
+    config = _checked(logs, config, seed, card, overwrite)
+    if start is not None:
+        if goal or limits or rate_limits:
+            raise AidifError(
+                "a controller that learns further keeps its goal and limits; omit them"
+            )
+        trainer = Trainer(job_folder(workspace, logs, start.model, config, seed), progress)
+        model, fitted = continue_model(trainer, start.model, logs, config, seed)
+        controller = Controller(model, start.belief_config, start.planner_config)
+    else:
+        goal, bounds = check_goal(goal, logs), make_limits(logs, limits or {}, rate_limits or {})
+        folder = job_folder(
+            workspace, logs, goal.terms, _cost_program(goal, logs), bounds, config, seed
+        )
+        trainer = Trainer(folder, progress)
+        model, fitted = train_model(trainer, logs, goal, bounds, config, seed)
+        controller = Controller(model)
+    _write_card(fitted, card, overwrite)
+    trainer.finish()
+    return controller
+
+
+def train_monitor(
+    logs: Logs,
+    *,
+    seed: int = 0,
+    config: TrainingConfig | None = None,
+    workspace: PathLike | None = None,
+    card: PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Monitor:
+    """Train the belief alone. The logs need no rewards and no actions."""
+    config = _checked(logs, config, seed, card, overwrite)
+    trainer = Trainer(job_folder(workspace, logs, "monitor", config, seed), progress)
+    fitted = train_world(trainer, logs, config, jax.random.key(seed))
+    _write_card(fitted, card, overwrite)
+    trainer.finish()
+    return Monitor(fitted.world)
+
+
+def load(
+    path: PathLike,
+    *,
+    preset: str | None = None,
+    belief: BeliefConfig | None = None,
+    planner: PlannerConfig | None = None,
+    cost: CostFunction | None = None,
+) -> Controller | Any:
+    """Open a model file, or the bundled `halfcheetah`. A monitor's file gives a `Monitor`.
+
+    `belief` and `planner` win over `preset`, which wins over the settings in the file.
+    """
+    file = ModelFile(path)
+    stored = find_preset(preset) if preset else (file.header.belief, file.header.planner)
+    if not file.header.goal:
+        if planner or cost:
+            raise AidifError(f"{path} holds a monitor, which does not plan")
+        return Monitor(file.world(), belief or stored[0])
+    return Controller(file.model(cost), belief or stored[0], planner or stored[1])
+
+
+def load_controller(path: PathLike, **settings: Any) -> Controller:
+    controller = load(path, **settings)
+    if not isinstance(controller, Controller):
+        raise AidifError(f"{path} holds a monitor, which does not act; train without --monitor")
+    return controller
+
+
+def load_monitor(path: PathLike, *, belief: BeliefConfig | None = None) -> Monitor:
+    """Open the belief of any model file, a controller's too."""
+    file = ModelFile(path)
+    return Monitor(file.world(), belief or file.header.belief)
+
+
+def _checked(
+    logs: Logs, config: TrainingConfig | None, seed: int, card: PathLike | None, overwrite: bool
+) -> TrainingConfig:
+    if not isinstance(logs, Logs):
+        raise AidifError(f"expected the result of aidif.load_logs, got {type(logs).__name__}")
+    if not logs.transitions:
+        raise AidifError("the logs are empty")
+    if not 0 <= seed < 2**31:
+        raise AidifError(f"the seed must be from 0 to {2**31 - 1}, got {seed}")
+    if card is not None:
+        check_writable(card, overwrite)
+    return config or TrainingConfig()
+
+
+def _cost_program(goal: Goal, logs: Logs) -> list[Any]:
+    """What a cost function computes, so that editing it starts a training afresh."""
+    if goal.cost_function is None:
+        return []
+    zeros = jnp.zeros(len(logs.observation_names)), jnp.zeros(len(logs.action_names))
+    traced = jax.make_jaxpr(goal.cost_function)(*zeros)
+    return [str(traced.jaxpr), *map(jnp.asarray, traced.consts)]
+
+
+def _write_card(fitted: Fitted, path: PathLike | None, overwrite: bool) -> None:
+    if path is not None:
+        from aidif.report.card import write_card
+
+        write_card(fitted, path, overwrite)

@@ -1,0 +1,30 @@
+"""The `aidif` command: one thin module per subcommand."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from aidif.errors import AidifError
+
+COMMANDS = (
+    *("demo", "inspect", "train", "evaluate", "monitor", "export", "bench"),
+    *("collect", "teachers", "reproduce"),
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app = App(
+        name="aidif",
+        help="From logs of a machine to a controller that notices change. Try: aidif demo",
+        version=version("aidif"),
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for order, name in enumerate(COMMANDS):
+        app.command(f"aidif.cli.{name}:{name}", name=name, sort_key=order)
+    try:
+        app(arguments)
+    except AidifError as error:
+        sys.exit(f"error: {error}")

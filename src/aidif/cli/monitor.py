@@ -1,0 +1,105 @@
+"""`aidif monitor`."""
+
+import io
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from aidif.api import load_monitor
+from aidif.cli.options import LogOptions
+from aidif.cli.output import note, show_json
+from aidif.errors import AidifError
+from aidif.events import Change, changes_in_scan, changes_in_stream
+from aidif.files import check_writable
+from aidif.logs.episodes import Logs
+from aidif.logs.recording import numbered
+from aidif.logs.stream import Stream
+from aidif.monitor import Monitor
+from aidif.report.scans import changes_table, write_scan_page
+
+
+def monitor(
+    model: str,
+    *logs: str,
+    false_alarm_rate: float | None = None,
+    page: Path | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+    reading: LogOptions | None = None,
+) -> None:
+    """Report each change of regime in logs, or in CSV rows as they arrive on standard input.
+
+    Example: `aidif monitor drone.aidif flight.csv --page flight.html`
+
+    Parameters
+    ----------
+    model
+        A monitor's file or a controller's.
+    logs
+        Files or folders, with the model's channels. Give none to read standard input.
+    false_alarm_rate
+        Per step; 0.001 by default.
+    page
+        Also write an HTML page with plots.
+    overwrite
+        Replace that page.
+    json
+        Print JSON: one object for logs, or one line per change for a stream.
+    """
+    watcher, reading = load_monitor(model), reading or LogOptions()
+    if false_alarm_rate is not None:
+        watcher = Monitor(
+            watcher.world, replace(watcher.belief_config, false_alarm_rate=false_alarm_rate)
+        )
+    if logs in ((), ("-",)):
+        if page:
+            raise AidifError("--page needs a log file; a stream is not kept")
+        _watch(watcher, reading.time, json)
+        return
+    if page:
+        check_writable(page, overwrite)
+    machine, scans = watcher.world.machine, watcher.scan(_load(watcher, reading, logs))
+    changes = [change for scan in scans for change in changes_in_scan(machine, scan)]
+    likeliest = np.concatenate([np.argmax(scan.percepts.regimes, 1) for scan in scans])
+    shares = {name: float(np.mean(likeliest == i)) for i, name in enumerate(machine.regime_names)}
+    if json:
+        show_json(
+            {"steps": len(likeliest), "regimes": shares, "changes": list(map(asdict, changes))}
+        )
+    else:
+        for change in changes:
+            _announce(change)
+        spent = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share)
+        print(f"Changes: {len(changes)} in {len(likeliest):,} steps. Time spent: {spent}")
+    if page:
+        write_scan_page(machine, scans, changes, page, overwrite)
+        note(f"Wrote {page}")
+
+
+def _load(watcher: Monitor, reading: LogOptions, paths: tuple[str, ...]) -> Logs:
+    """Channels are found by the model's names, unless those are mere numbers."""
+    for kind in ("observation", "action"):
+        names = getattr(watcher, f"{kind}_names")
+        if getattr(reading, f"{kind}s") is None and (
+            not names or names != numbered(kind, len(names))
+        ):
+            reading = replace(reading, **{f"{kind}s": list(names)})
+    return reading.load(paths)
+
+
+def _watch(watcher: Monitor, time: str | None, json: bool) -> None:
+    lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
+    stream = Stream(lines, watcher.observation_names + watcher.action_names, time)
+    for change in changes_in_stream(watcher, stream):
+        if json:
+            show_json(asdict(change))
+        else:
+            _announce(change)
+
+
+def _announce(change: Change) -> None:
+    source, row, time, before, after, channels = changes_table([change]).rows[0]
+    when = f" at {time} s" if time else ""
+    print(f"{source}, row {row}{when}: {before} -> {after}; {channels}", flush=True)

@@ -1,0 +1,101 @@
+"""`aidif train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from aidif import api
+from aidif.cli.options import LogOptions
+from aidif.cli.output import note, show_json
+from aidif.config import TrainingConfig
+from aidif.errors import AidifError
+from aidif.files import check_writable
+from aidif.logs.inspection import describe_cuts
+from aidif.planning.goals import parse_goal
+
+
+def train(
+    *logs: str,
+    out: Path = Path("model.aidif"),
+    goal: str | None = None,
+    limit: list[str] | None = None,
+    rate_limit: list[str] | None = None,
+    monitor: bool = False,
+    start: Annotated[str | None, Parameter(name="--from")] = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    json: bool = False,
+    reading: LogOptions | None = None,
+    config: Annotated[TrainingConfig | None, Parameter(name="*", group="Training")] = None,
+) -> None:
+    """Train a controller or a monitor, and write its model card. Rerun it to resume.
+
+    Example: `aidif train nominal=a.hdf5 heavy=b.hdf5 --out cheetah.aidif`
+
+    Parameters
+    ----------
+    logs
+        Files or folders. REGIME=PATH labels one; 'FOLDER/*' labels by subfolder.
+    out
+        The model file. OUT.html gets the card, and OUT.training the TensorBoard curves.
+    goal
+        Such as 'target(z, 2.0) + keep(vz, -1, 1)'. By default, the logged reward.
+    limit
+        ACTION=LOW:HIGH. By default, an action stays within its logged range.
+    rate_limit
+        ACTION=STEP, the largest change in one step.
+    monitor
+        Train the belief alone: no goal and no planner.
+    start
+        A controller to learn further from these logs, which need no labels.
+    seed
+        The same seed and logs give the same model.
+    overwrite
+        Replace the model file and its card.
+    json
+        Print JSON.
+    """
+    began, card, workspace = time.monotonic(), Path(f"{out}.html"), Path(f"{out}.training")
+    for path in (out, card):
+        check_writable(path, overwrite)
+    if monitor and (goal or limit or rate_limit or start):
+        raise AidifError("a monitor takes no --goal, --limit, --rate-limit or --from")
+    wishes: dict[str, Any] = {
+        "goal": parse_goal(goal) if goal else None,
+        "limits": _pairs(limit, "ACTION=LOW:HIGH"),
+        "rate_limits": {name: step for name, (step,) in _pairs(rate_limit, "ACTION=STEP").items()},
+        "start": api.load_controller(start) if start else None,
+    }
+    loaded = (reading or LogOptions()).load(logs)
+    note(f"{loaded.transitions:,} transitions in {len(loaded.episodes):,} episodes")
+    for finding in describe_cuts(loaded):
+        note(f"{finding.kind}: {finding.message}")
+    shared: dict[str, Any] = {"seed": seed, "config": config, "workspace": workspace}
+    shared |= {"card": card, "overwrite": overwrite}
+    model = (
+        api.train_monitor(loaded, **shared) if monitor else api.train(loaded, **wishes, **shared)
+    )
+    model.save(out, overwrite)
+
+    seconds, regimes = time.monotonic() - began, model.regime_names
+    if json:
+        show_json({"model": str(out), "card": str(card), "regimes": regimes, "seconds": seconds})
+    else:
+        print(f"Wrote {out} in {seconds:.0f} s, with regimes: {', '.join(regimes)}")
+        print(f"Read {card} before you trust it.")
+
+
+def _pairs(texts: list[str] | None, form: str) -> dict[Any, tuple[float, ...]]:
+    pairs = {}
+    for text in texts or ():
+        name, _, numbers = text.rpartition("=")
+        try:
+            values = tuple(map(float, numbers.split(":")))
+        except ValueError:
+            values = ()
+        if not name or len(values) != 1 + form.count(":"):
+            raise AidifError(f"cannot read {text!r}; write {form}")
+        pairs[int(name) if name.isdecimal() else name] = values
+    return pairs

@@ -1,0 +1,1 @@
+"""Baselines, ablations and the jobs that rerun the paper's experiments."""

@@ -1,0 +1,94 @@
+"""Controllers to compare with that need no training of their own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from aidif import agent, perception
+from aidif.config import BeliefConfig, PlannerConfig
+from aidif.controller import Controller
+from aidif.model import Model
+from aidif.networks.policy import Policy
+from aidif.planning.free_energy import FreeEnergy
+from aidif.sim.sac import sample_actions
+
+
+class Batched:
+    """Gives `reset` and `act` to a class that has `batch`."""
+
+    def batch(self, seeds: Sequence[int]) -> Any:
+        raise NotImplementedError
+
+    def reset(self, seed: int = 0) -> None:
+        self._one = self.batch([seed])
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        return self._one.act(np.asarray(observation)[None])[0]
+
+
+class Teacher(Batched):
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    def batch(self, seeds: Sequence[int]) -> "_TeacherBatch":
+        return _TeacherBatch(self.policy, seeds)
+
+
+class _TeacherBatch:
+    def __init__(self, policy: Policy, seeds: Sequence[int]) -> None:
+        self.policy, self.randoms = policy, list(map(np.random.default_rng, seeds))
+
+    def act(self, observations: np.ndarray, applied: np.ndarray | None = None) -> np.ndarray:
+        size = len(self.policy.body.last.bias) // 2
+        noise = np.stack([random.standard_normal(size, np.float32) for random in self.randoms])
+        return np.asarray(sample_actions(self.policy, observations, noise))
+
+
+class Told(Batched):
+    """Hands over to the right controller at the true moment, which no real controller can know."""
+
+    def __init__(self, controllers: Mapping[str, Any], regimes: Mapping[int, str]) -> None:
+        self.regimes = {0: "nominal", **regimes}
+        self.controllers = {name: controllers[name] for name in self.regimes.values()}
+
+    def batch(self, seeds: Sequence[int]) -> "_ToldBatch":
+        return _ToldBatch({k: c.batch(seeds) for k, c in self.controllers.items()}, self.regimes)
+
+
+class _ToldBatch:
+    def __init__(self, batches: Mapping[str, Any], regimes: Mapping[int, str]) -> None:
+        self.batches, self.regimes = batches, regimes
+        self.step, self.applied = 0, None
+
+    def act(self, observations: np.ndarray) -> np.ndarray:
+        actions = {name: b.act(observations, self.applied) for name, b in self.batches.items()}
+        self.applied = actions[self.regimes[max(s for s in self.regimes if s <= self.step)]]
+        self.step += 1
+        return np.asarray(self.applied)
+
+
+def _act_without_planning(
+    model: Model,
+    belief_config: BeliefConfig,
+    config: PlannerConfig,
+    belief: perception.Belief,
+    observation: Array,
+    applied: Array,
+    has_applied: Array,
+    targets: Array,
+    noise: Array,
+) -> tuple[perception.Belief, agent.Decision]:
+    world = model.world
+    belief, percept = perception.update(world, belief_config, belief, observation, applied)
+    context = model.context(belief.state, percept.regimes @ world.embeddings, targets)
+    action = world.scaling.action.decode(model.skills.actor(context, jnp.zeros_like(applied))[0])
+    return belief, agent.Decision(action[None], FreeEnergy(jnp.zeros(()), jnp.zeros(())), percept)
+
+
+class ActorAlone(Controller):
+    """The mean action of the critic's actor, under the same filter."""
+
+    _algorithm = staticmethod(_act_without_planning)

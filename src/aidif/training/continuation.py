@@ -1,0 +1,88 @@
+"""Learning further, from logs whose regimes the model works out for itself."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from aidif.config import TrainingConfig
+from aidif.logs.episodes import Episode, Logs
+from aidif.model import Model, World
+from aidif.names import find_name
+from aidif.training.budget import Budget
+from aidif.training.dataset import Batch, Dataset
+from aidif.training.dynamics import LEARNING_RATE, fit_dynamics, predict
+from aidif.training.labels import label
+from aidif.training.loop import Trainer
+from aidif.training.objective import check_goal
+from aidif.training.pipeline import train_skills
+from aidif.training.split import FEWEST_TRANSITIONS, hold_out
+from aidif.training.world import Fitted, calibrated, datasets, regime_counts
+
+_UNLABELLED = -1
+_REHEARSED = 0.4
+_RARE = 0.02
+
+
+def continue_model(
+    trainer: Trainer, model: Model, logs: Logs, config: TrainingConfig, seed: int
+) -> tuple[Model, Fitted]:
+    """Refit the dynamics, then the skills. The goal, the limits and the scaling stay."""
+    world, keys = model.world, jax.random.split(jax.random.key(seed), 3)
+    world.machine.check_logs(logs)
+    check_goal(model.skills.preference.goal, logs)
+    budget, count = Budget.for_logs(logs, config), len(world.embeddings)
+    data, held_out = _labelled(world, logs)
+    counts = regime_counts(data, count)
+    rare = np.flatnonzero(counts < _RARE * counts.sum())
+    before = (world.dynamics, world.embeddings)
+
+    def rehearse(batch: Batch, key: PRNGKeyArray) -> Batch:
+        """Keep what the new logs do not show, by learning it from the model as it was."""
+        if not len(rare):
+            return batch
+        regime_key, noise_key, chosen_key = jax.random.split(key, 3)
+        dream = batch._replace(regime=jax.random.choice(regime_key, rare, batch.regime.shape))
+        old = predict(before, dream)
+        change = old.change + jnp.exp(old.log_std) * jax.random.normal(noise_key, old.change.shape)
+        dream = dream._replace(
+            change=change, reward=old.reward, terminated=old.termination_logit > 0
+        )
+        chosen = jax.random.bernoulli(chosen_key, _REHEARSED, batch.regime.shape)
+        return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(chosen, a, b), dream, batch)
+
+    def refit(stage: str, network: tuple, steps: int, key: Array) -> tuple:
+        rate = LEARNING_RATE / 2
+        return fit_dynamics(trainer, stage, network, data, held_out, steps, key, rate, rehearse)
+
+    dynamics, embeddings = refit("dynamics", before, budget.dynamics, keys[0])
+    second = refit("uncertainty", model.skills.second_opinion, budget.second_opinion, keys[1])
+    world = replace(world, dynamics=dynamics, embeddings=embeddings)
+    if regime_counts(held_out, count).min() >= FEWEST_TRANSITIONS:
+        world = calibrated(world, held_out, world.calibration.shares)
+    fitted = Fitted(world, data, held_out)
+    model = Model(world, replace(model.skills, second_opinion=second))
+    return train_skills(trainer, model, fitted, config, budget, keys[2]), fitted
+
+
+def _labelled(world: World, logs: Logs) -> tuple[Dataset, Dataset]:
+    """Labels that the logs carry are kept, and the others are inferred in hindsight."""
+    known = np.array(
+        [find_name(n, world.machine.regime_names, "regime") for n in logs.regime_names]
+    )
+
+    def marked(episode: Episode) -> Episode:
+        own = episode.regimes
+        return replace(
+            episode, regimes=np.full(len(episode), _UNLABELLED) if own is None else known[own]
+        )
+
+    def completed(data: Dataset) -> Dataset:
+        inferred, given = label((world.dynamics, world.embeddings), data), np.asarray(data.regimes)
+        return data.relabelled(np.where(given == _UNLABELLED, inferred, given))
+
+    logs = replace(logs, episodes=tuple(map(marked, logs.episodes)))
+    data, held_out = datasets(hold_out(logs, by_regime=False), world.scaling)
+    return completed(data), completed(held_out)
