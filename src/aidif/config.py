@@ -90,6 +90,8 @@ class TrainingConfig:
 
     effort: Positive = 1.0
     """Scales the number of gradient steps in every stage."""
+    steps: Count | None = None
+    """Gradient steps for each of the dynamics, the critic and the denoiser, instead."""
     history: Annotated[int, Field(ge=1, le=32)] | None = None
     """Observations in the state: more than 1 serves partial state and late actions."""
     width: Annotated[int, Field(ge=8, le=4096)] | None = None

@@ -166,6 +166,10 @@ class Batch:
         return self._actions.copy()
 
     @property
+    def plans(self) -> Float[np.ndarray, "episode horizon action"]:
+        return np.asarray(self.decision.plan)
+
+    @property
     def percept(self) -> perception.Percept:
         return jax.device_get(self.decision.percept)
 

@@ -7,7 +7,7 @@ _SAMPLE = 100_000
 _FEWEST_STEPS = 30
 _JUMP = 6.0
 """In usual changes of one step, on the channel that moves the most."""
-_ISOLATION = 2.5
+_NEARBY, _ISOLATION = 3, 2.5
 _LEAP = 15.0
 _HOMECOMING = 0.25
 
@@ -35,14 +35,15 @@ def find_resets(
     """A reset is a lone jump that returns to where episodes start, or moves most channels far.
 
     A change of regime does neither: it alters rates, or moves the few channels that sense force.
+    An impact is not lone, since it rings.
     """
     if valid.sum() < _FEWEST_STEPS:
         return np.empty(0, int)
     sizes = _jump_sizes(before, after, valid)
-    steps = np.flatnonzero(sizes.max(1) > _JUMP)
-    channel = sizes[steps].argmax(1)
-    beside = [np.where(0 <= i, sizes[i % len(sizes), channel], 0) for i in (steps - 1, steps + 1)]
-    steps = steps[sizes[steps, channel] > _ISOLATION * np.maximum(*beside)]
+    largest = np.pad(sizes.max(1), _NEARBY)
+    steps = np.flatnonzero(largest[_NEARBY:-_NEARBY] > _JUMP)
+    nearby = [largest[steps + offset] for offset in range(2 * _NEARBY + 1) if offset != _NEARBY]
+    steps = steps[largest[steps + _NEARBY] > _ISOLATION * np.max(nearby, 0)]
     if not len(steps):
         return steps
 
@@ -50,5 +51,6 @@ def find_resets(
     leaps = (far > 1) & (2 * far > (sizes.max(0) > 0).sum())
     spread = before[valid].std(0) + np.finfo(np.float32).tiny
     home = np.median(before[starts], axis=0)
-    was, now = (np.linalg.norm((x[steps] - home) / spread, axis=1) for x in (before, after))
-    return steps[leaps | (now < _HOMECOMING * was)]
+    places = before[steps], after[steps], before[valid][:: 1 + len(before) // _SAMPLE]
+    was, now, usually = (np.linalg.norm((x - home) / spread, axis=1) for x in places)
+    return steps[leaps | (now < _HOMECOMING * np.minimum(was, 2 * np.median(usually)))]

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from aidif import agent, perception
 from aidif.config import BeliefConfig, PlannerConfig
-from aidif.controller import Controller
+from aidif.controller import Batch, Controller
 from aidif.model import Model
 from aidif.networks.policy import Policy
 from aidif.planning.free_energy import FreeEnergy
@@ -92,3 +92,28 @@ class ActorAlone(Controller):
     """The mean action of the critic's actor, under the same filter."""
 
     _algorithm = staticmethod(_act_without_planning)
+
+
+class OpenLoop(Batched):
+    """Once an episode, at a random step, plays `length` actions of one plan without replanning."""
+
+    def __init__(self, controller: Controller, length: int, steps: int) -> None:
+        self.controller, self.length, self.steps = controller, length, steps
+
+    def batch(self, seeds: Sequence[int]) -> "_OpenLoopBatch":
+        starts = [np.random.default_rng([s, 1]).integers(self.steps - self.length) for s in seeds]
+        return _OpenLoopBatch(self.controller.batch(seeds), -np.array(starts), self.length)
+
+
+class _OpenLoopBatch:
+    def __init__(self, batch: Batch, ages: np.ndarray, length: int) -> None:
+        self.batch, self.ages, self.length = batch, ages, length
+        self.plans: dict[int, np.ndarray] = {}
+        self.applied: np.ndarray | None = None
+
+    def act(self, observations: np.ndarray) -> np.ndarray:
+        self.applied = self.batch.act(observations, self.applied)
+        for row in np.flatnonzero((self.ages >= 0) & (self.ages < self.length)).tolist():
+            self.applied[row] = self.plans.setdefault(row, self.batch.plans[row])[self.ages[row]]
+        self.ages += 1
+        return self.applied

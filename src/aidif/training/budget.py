@@ -27,6 +27,9 @@ class Budget(NamedTuple):
         def steps(fewest: int, most: int) -> int:
             return max(round(config.effort * max(fewest, share * most)), 1)
 
+        def main(fewest: int, most: int) -> int:
+            return config.steps or steps(fewest, most)
+
         width, depth = (128, 6) if logs.transitions > 100_000 else (64, 4)
         return Budget(
             config.width or width,
@@ -34,8 +37,8 @@ class Budget(NamedTuple):
             sensing=steps(1_500, 2_000),
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
-            dynamics=steps(8_000, 36_000),
+            dynamics=main(8_000, 36_000),
             second_opinion=steps(3_000, 5_000),
-            improvement=steps(5_000, 6_000),
-            distillation=steps(5_000, 7_000),
+            improvement=main(5_000, 6_000),
+            distillation=main(5_000, 7_000),
         )
