@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from numpy.typing import ArrayLike
 
 from aidif.config import BeliefConfig, PlannerConfig, TrainingConfig
 from aidif.controller import Controller
@@ -92,10 +93,12 @@ def load(
     belief: BeliefConfig | None = None,
     planner: PlannerConfig | None = None,
     cost: CostFunction | None = None,
+    fallback: ArrayLike | None = None,
 ) -> Controller | Any:
     """Open a model file, or the bundled `halfcheetah`. A monitor's file gives a `Monitor`.
 
     `belief` and `planner` win over `preset`, which wins over the settings in the file.
+    `fallback` is the action to take once bad readings have used up the last plan.
     """
     file = ModelFile(path)
     stored = find_preset(preset) if preset else (file.header.belief, file.header.planner)
@@ -103,7 +106,7 @@ def load(
         if planner or cost:
             raise AidifError(f"{path} holds a monitor, which does not plan")
         return Monitor(file.world(), belief or stored[0])
-    return Controller(file.model(cost), belief or stored[0], planner or stored[1])
+    return Controller(file.model(cost), belief or stored[0], planner or stored[1], fallback)
 
 
 def load_controller(path: PathLike, **settings: Any) -> Controller:

@@ -43,8 +43,12 @@ class BeliefConfig:
     """How the regime is inferred and changes are announced."""
 
     hazard: Probability = 0.005
-    """h: the prior probability of a change at each step."""
-    false_alarm_rate: Probability = 0.001
+    """h: the prior probability of a change at each step; a first guess, if it is learned."""
+    learn_hazard: bool = True
+    """Learn the hazard from the switches seen since the last reset."""
+    adapt: bool = True
+    """Let a controller follow dynamics that fit no known regime."""
+    false_alarm_rate: Annotated[float, Field(ge=1e-6, le=0.1)] = 0.0005
     """Alarms per switch-free step; sets whichever threshold below is not given."""
     surprise_threshold: float | None = None
     """τ_S, in standard deviations of held-out surprise."""
@@ -109,7 +113,13 @@ class TrainingConfig:
 PRESETS = {
     "default": (BeliefConfig(), PlannerConfig()),
     "paper": (
-        BeliefConfig(hazard=0.02, surprise_threshold=3.0, change_threshold=0.1),
+        BeliefConfig(
+            hazard=0.02,
+            learn_hazard=False,
+            adapt=False,
+            surprise_threshold=3.0,
+            change_threshold=0.1,
+        ),
         PlannerConfig(
             candidates=8,
             horizon=15,

@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 from aidif import agent, perception
@@ -17,6 +18,7 @@ from aidif.model import Model
 from aidif.model_file import write_model
 from aidif.names import find_name
 from aidif.observer import Observer
+from aidif.packing import Packing
 from aidif.planning.planner import noise_shape
 from aidif.reports import ControlReport
 
@@ -27,10 +29,14 @@ class Controller(Observer):
     _algorithm = staticmethod(agent.step)
 
     def __init__(
-        self, model: Model, belief: BeliefConfig | None = None, planner: PlannerConfig | None = None
+        self,
+        model: Model,
+        belief: BeliefConfig | None = None,
+        planner: PlannerConfig | None = None,
+        fallback: ArrayLike | None = None,
     ) -> None:
         super().__init__(model.world, belief or BeliefConfig())
-        horizon = model.world.architecture.horizon
+        horizon, actions = model.world.architecture.horizon, len(self.action_names)
         self.model = model
         self.planner_config = planner or PlannerConfig()
         if (self.planner_config.horizon or 0) > horizon:
@@ -38,58 +44,96 @@ class Controller(Observer):
                 f"this model plans at most {horizon} actions, not {self.planner_config.horizon}; "
                 "train with a longer horizon"
             )
-        self._noise_shape = noise_shape(self.planner_config, horizon, len(self.action_names))
-        self._decide = partial(self._algorithm, model, self.belief_config, self.planner_config)
-        self._step = jax.jit(self._decide)
-        self._foresee = jax.jit(partial(agent.foresee, model))
-        self._targets = np.array(model.skills.preference.initial_targets())
+        self.noise_shape = noise_shape(self.planner_config, horizon, actions)
+        self.targets = np.array(
+            [term.value for term in model.skills.preference.goal.targets], np.float32
+        )
+        self._limits = jax.device_get(model.skills.limits)
+        self.fallback = fallback
+        self._init = partial(agent.init, model, self.belief_config, self.planner_config)
+        self.packing = Packing(jax.eval_shape(self._init))
+        self._step = jax.jit(self.step)
+        self._unsaid = np.full(actions, np.nan, np.float32)
         self._streams: Batch | None = None
         self.reset()
 
     def reset(self, seed: int | None = None) -> None:
-        """Start an episode. The same seed and observations give the same actions."""
-        self._random = np.random.default_rng(seed)
-        self._belief = self._first_belief
-        self._decision: agent.Decision | None = None
-        self._action = np.zeros(len(self.action_names), np.float32)
+        """Start an episode. The same `seed` and inputs give the same actions."""
+        self.seed = np.random.SeedSequence(seed).entropy
+        self._random = np.random.default_rng(self.seed)
+        self._state = np.zeros(self.packing.size, np.float32)
 
     def act(
-        self, observation: ArrayLike, applied: ArrayLike | None = None
+        self,
+        observation: ArrayLike,
+        applied: ArrayLike | None = None,
+        fallback: ArrayLike | None = None,
     ) -> Float[np.ndarray, " action"]:
-        """Return the next action. Pass `applied` if the machine did not take the last one."""
-        observation = self._checked(observation, "observation")
-        previous = self._action if applied is None else self._checked(applied, "action")
-        has_previous = np.bool(applied is not None or self._decision is not None)
-        noise = self._random.standard_normal(self._noise_shape, np.float32)
-        belief, decision = self._step(
-            self._belief, observation, previous, has_previous, self._targets, noise
-        )
-        self._action = _finite(np.asarray(decision.plan)[0])
-        self._belief, self._decision = belief, decision
-        return self._action.copy()
+        """Return the next action. Pass `applied` if the machine did not take the last one.
+
+        A reading that is NaN, infinite or absurd sets `report.fault`, and the last plan plays
+        on. When that runs out, `fallback` or `self.fallback` is returned, or an error is raised.
+        """
+        self._observation = self._checked(observation, "observation")
+        applied = self._unsaid if applied is None else self._checked(applied, "action")
+        fallback = self._fallback if fallback is None else self._allowed(fallback)
+        noise = self._random.standard_normal(self.noise_shape, np.float32)
+        inputs = self._observation, applied, self.targets, self._or_any(fallback), noise
+        self._state = np.asarray(self._step(self._state, *inputs))
+        return self._actions(self._state, self._observation, fallback)
+
+    def step(
+        self,
+        state: Float[Array, " size"],
+        observation: Float[Array, " observation"],
+        applied: Float[Array, " action"],
+        targets: Float[Array, " target"],
+        fallback: Float[Array, " action"],
+        noise: Float[Array, "draws candidates horizon action"],
+    ) -> Float[Array, " size"]:
+        """`agent.step` on a packed state, in which zeros start an episode. It is pure."""
+        packing, configs = self.packing, (self.belief_config, self.planner_config)
+        with jax.ensure_compile_time_eval():
+            first = packing.pack(self._init())
+        scaled = self.model.skills.preference.scale_targets(targets)
+        inputs = agent.Inputs(observation, applied, scaled, fallback, noise)
+        before = packing.unpack(jnp.where(state[0] > 0, state, first))
+        return packing.pack(self._algorithm(self.model, *configs, before, inputs))
 
     @property
     def report(self) -> ControlReport:
         """About the last step."""
-        if self._decision is None:
+        if not self._state[0]:
             raise AidifError("there is no report yet; call act first")
-        foresee = partial(self._foresee, self._belief, self._decision.plan, self._targets)
-        return ControlReport(self.world.machine, self._decision, foresee)
+        state = self.packing.unpack(self._state)
+        fault = self._describe_fault(self._observation) if state.decision.fault else None
+        return ControlReport(
+            self.world.machine, state, fault, partial(self._foresee, state, self.targets)
+        )
+
+    @property
+    def fallback(self) -> np.ndarray | None:
+        """The action to take once faults have used up the last plan. Rate limits still hold."""
+        return self._fallback
+
+    @fallback.setter
+    def fallback(self, action: ArrayLike | None) -> None:
+        self._fallback = None if action is None else self._allowed(action)
 
     def set_target(self, channel: int | str, value: float) -> None:
         """Move a `target` of the goal, within the range that the logs cover. It outlasts `reset`."""
         index = find_name(channel, self.observation_names, "observation")
         name = self.world.machine.label(self.observation_names[index])
-        preference, scaling = self.model.skills.preference, self._observation_scaling
+        preference = self.model.skills.preference
         if index not in preference.target_channels:
             raise AidifError(f"the goal has no target on {name}; train with aidif.target(...)")
         slot = preference.target_channels.index(index)
-        centre, scale = scaling.centre[index], scaling.scale[index]
+        centre, scale = self._scaling.centre[index], self._scaling.scale[index]
         low, high = np.asarray(preference.target_range)[:, slot] * scale + centre
         if not low - 1e-4 * scale <= value <= high + 1e-4 * scale:
             raise AidifError(f"the logs cover {name} from {low:g} to {high:g}, not {value}")
-        self._targets = self._targets.copy()
-        self._targets[slot] = (value - centre) / scale
+        self.targets = self.targets.copy()
+        self.targets[slot] = value
 
     def predict(
         self,
@@ -107,7 +151,7 @@ class Controller(Observer):
         rows = np.atleast_2d(observation)
         if self._streams is None or len(self._streams) != len(rows):
             self._streams = self.batch([0 if deterministic else None] * len(rows))
-        for row in np.flatnonzero(False if episode_start is None else episode_start):
+        for row in np.flatnonzero(False if episode_start is None else episode_start).tolist():
             self._streams.restart(row, 0 if deterministic else None)
         actions = self._streams.act(rows)
         return (actions if observation.ndim > 1 else actions[0]), state
@@ -122,12 +166,40 @@ class Controller(Observer):
         )
 
     @cached_property
-    def _observation_scaling(self) -> Any:
-        return jax.device_get(self.world.scaling.observation)
+    def _step_many(self) -> Any:
+        return jax.jit(jax.vmap(self.step, (0, 0, 0, None, None, 0)))
 
     @cached_property
-    def _step_many(self) -> Any:
-        return jax.jit(jax.vmap(self._decide, (0, 0, 0, 0, None, 0)))
+    def _foresee(self) -> Any:
+        scale = self.model.skills.preference.scale_targets
+        return jax.jit(lambda state, targets: agent.foresee(self.model, state, scale(targets)))
+
+    @cached_property
+    def _slots(self) -> agent.Decision:
+        """Where each part of the decision lies in the packed state."""
+        return self.packing.positions().decision
+
+    def _actions(self, states: np.ndarray, observations: np.ndarray, fallback: Any) -> np.ndarray:
+        if fallback is None and not (left := states[..., self._slots.left]).all():
+            fault = self._describe_fault(np.atleast_2d(observations)[left.argmin()])
+            raise AidifError(f"{fault}, and no plan is left to play; give a fallback= action")
+        return states[..., self._slots.plan[0]]
+
+    def _or_any(self, fallback: np.ndarray | None) -> np.ndarray:
+        return self._limits.low if fallback is None else fallback
+
+    def _allowed(self, fallback: ArrayLike) -> np.ndarray:
+        action, low, high = self._checked(fallback, "action"), *self._limits[:2]
+        slack = 1e-6 * (high - low)
+        for i in np.flatnonzero(~((low - slack <= action) & (action <= high + slack))):
+            raise AidifError(
+                f"the fallback for {self.action_names[i]}, {action[i]:g}, is outside its limits of "
+                f"{low[i]:g} to {high[i]:g}; train with wider limits="
+            )
+        return action
+
+    def _describe_fault(self, observation: np.ndarray) -> str:
+        return self._wild_reading(observation) or "the planner found no finite plan"
 
 
 class Batch:
@@ -136,48 +208,33 @@ class Batch:
     def __init__(self, controller: Controller, seeds: Sequence[int | None]) -> None:
         self._controller = controller
         self._randoms = [np.random.default_rng(seed) for seed in seeds]
-        self._actions = np.zeros((len(seeds), len(controller.action_names)), np.float32)
-        self.belief = jax.tree.map(
-            lambda x: np.repeat(np.asarray(x)[None], len(seeds), 0), controller._first_belief
-        )
+        self._states = np.zeros((len(seeds), controller.packing.size), np.float32)
 
     def __len__(self) -> int:
         return len(self._randoms)
 
     def restart(self, row: int, seed: int | None) -> None:
-        self._randoms[row] = np.random.default_rng(seed)
-        self.belief = jax.tree.map(np.array, self.belief)
-        jax.tree.map(
-            lambda x, new: x.__setitem__(row, new), self.belief, self._controller._first_belief
-        )
+        self._randoms[row], self._states[row] = np.random.default_rng(seed), 0
 
     def act(
         self, observations: ArrayLike, applied: ArrayLike | None = None
     ) -> Float[np.ndarray, "episode action"]:
         owner, rows = self._controller, (len(self),)
         observations = owner._checked(observations, "observation", rows)
-        previous = self._actions if applied is None else owner._checked(applied, "action", rows)
-        noise = np.stack([r.standard_normal(owner._noise_shape, np.float32) for r in self._randoms])
-        belief, decision = owner._step_many(
-            self.belief, observations, previous, self.belief.started, owner._targets, noise
+        applied = np.tile(owner._unsaid, (*rows, 1)) if applied is None else applied
+        noise = np.stack([r.standard_normal(owner.noise_shape, np.float32) for r in self._randoms])
+        inputs = (
+            owner._checked(applied, "action", rows),
+            owner.targets,
+            owner._or_any(owner.fallback),
         )
-        self._actions = _finite(np.asarray(decision.plan)[:, 0])
-        self.belief, self.decision = belief, decision
-        return self._actions.copy()
+        self._states = np.array(owner._step_many(self._states, observations, *inputs, noise))
+        return owner._actions(self._states, observations, owner.fallback)
 
     @property
     def plans(self) -> Float[np.ndarray, "episode horizon action"]:
-        return np.asarray(self.decision.plan)
+        return self._states[:, self._controller._slots.plan]
 
     @property
     def percept(self) -> perception.Percept:
-        return jax.device_get(self.decision.percept)
-
-
-def _finite(action: np.ndarray) -> np.ndarray:
-    if not np.isfinite(action).all():
-        raise AidifError(
-            "no finite action follows from this observation; check its units against the logs', "
-            "and that any cost function stays finite"
-        )
-    return action
+        return self._controller.packing.unpack(self._states).percept

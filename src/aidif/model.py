@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from aidif.belief.adaptation import Space
 from aidif.belief.calibration import Calibration
 from aidif.belief.state import Gaussian
 from aidif.config import Count, Probability, settings
@@ -56,14 +57,13 @@ class World(eqx.Module):
         mean = scaling.latest(state) + scaling.change * prediction.change
         return Gaussian(mean, (scaling.change * jnp.exp(prediction.log_std)) ** 2), prediction
 
-    def expect(self, state: Float[Array, " state"], action: Float[Array, " action"]) -> Gaussian:
-        """Each regime's prediction, as the belief weighs it.
+    def humbled(self, prediction: Gaussian) -> Gaussian:
+        """A prediction as the belief weighs it.
 
         Just outside its logs a network is wrong before it is unsure, and a controller that beats
         its logs lives there. So no prediction may be surer than the usual one.
         """
-        mean, variance = self.predict(state, action, self.embeddings)[0]
-        return Gaussian(mean, jnp.maximum(variance, self.usual_variance))
+        return prediction._replace(variance=jnp.maximum(prediction.variance, self.usual_variance))
 
 
 class Skills(eqx.Module):
@@ -76,22 +76,56 @@ class Skills(eqx.Module):
     critic: MLP
     actor: Policy
     """Teaches the critic and the denoiser. It takes no part in a decision."""
-    second_opinion: tuple[Dynamics, Float[Array, "regime embedding"]]
+    second_opinion: Dynamics
     """Dynamics fitted apart, whose disagreement shows where the logs give no support."""
 
 
 class Model(eqx.Module):
+    """Dynamics are named by a latent: a regime's embedding, then each actuator's gain less 1."""
+
     world: World
     skills: Skills
+
+    @property
+    def latents(self) -> Float[Array, "regime latent"]:
+        """Of the known regimes."""
+        return join(self.world.embeddings, jnp.zeros(self.world.scaling.actions))
+
+    @property
+    def latent_space(self) -> Space:
+        """Among the known regimes and a little beyond, with actuators from dead to strong."""
+        embeddings, actions = self.world.embeddings, self.world.scaling.actions
+        gains = join(jnp.zeros(EMBEDDING), 0.3 * jnp.eye(actions))
+        low, high, ones = embeddings.min(0), embeddings.max(0), jnp.ones(actions)
+        return Space(
+            jnp.concatenate([0.5 * (self.latents - self.latents.mean(0)), gains]),
+            join(low - 0.4 * (high - low), -ones),
+            join(high + 0.4 * (high - low), 0.5 * ones),
+        )
+
+    def effective(
+        self, action: Float[Array, "*#batch action"], latent: Float[Array, "*#batch latent"]
+    ) -> tuple[Float[Array, "*batch action"], Float[Array, "*#batch embedding"]]:
+        """What the dynamics networks are given: the action after its gains, and the embedding."""
+        off = jnp.clip(self.world.scaling.action.encode(jnp.zeros(())), -1, 1)
+        return action + latent[..., EMBEDDING:] * (action - off), latent[..., :EMBEDDING]
+
+    def predict(
+        self,
+        state: Float[Array, "*#batch state"],
+        action: Float[Array, "*#batch action"],
+        latent: Float[Array, "*#batch latent"],
+    ) -> tuple[Gaussian, Prediction]:
+        return self.world.predict(state, *self.effective(action, latent))
 
     def context(
         self,
         state: Float[Array, "*#batch state"],
-        embedding: Float[Array, "*#batch embedding"],
+        latent: Float[Array, "*#batch latent"],
         targets: Float[Array, "*#batch target"],
     ) -> Float[Array, "*batch context"]:
         """c of Eq. 13."""
-        return join(state, self.skills.preference.embed(state, targets), embedding)
+        return join(state, self.skills.preference.embed(state, targets), latent)
 
     def value(self, context: Float[Array, "*batch context"]) -> Float[Array, "*batch"]:
         """The discounted utility to come."""
@@ -105,21 +139,23 @@ class Model(eqx.Module):
         self,
         state: Float[Array, "*#batch state"],
         action: Float[Array, "*#batch action"],
-        embedding: Float[Array, "*#batch embedding"],
+        latent: Float[Array, "*#batch latent"],
         targets: Float[Array, "*#batch target"],
         noise: Float[Array, "*#batch observation"] | float = 0.0,
     ) -> Outcome:
         world, preference = self.world, self.skills.preference
         discount = world.architecture.discount
-        expected, prediction = world.predict(state, action, embedding)
+        expected, prediction = self.predict(state, action, latent)
         observation = expected.mean + noise * jnp.sqrt(expected.variance)
         ends = jax.nn.sigmoid(prediction.termination_logit)
         utility = preference.utility(observation, action, prediction.reward, targets)
+        breaches = preference.breaches(world.humbled(expected))
         return Outcome(
             world.scaling.next_state(state, action, observation),
             expected,
-            utility + ends * preference.terminal * discount / (1 - discount),
+            utility - breaches.cost + ends * preference.terminal * discount / (1 - discount),
             discount * (1 - ends),
+            breaches.load,
         )
 
 
@@ -166,16 +202,27 @@ def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -
 def new_skills(world: World, goal: Goal, rate_limited: bool, key: PRNGKeyArray) -> Skills:
     """Untrained skills of the right shape."""
     scaling, architecture, targets = world.scaling, world.architecture, len(goal.targets)
-    context, width = scaling.state_size + 2 * targets + EMBEDDING, architecture.width
+    context, width = (
+        scaling.state_size + 2 * targets + EMBEDDING + scaling.actions,
+        architecture.width,
+    )
     bound = jnp.ones(scaling.actions)
     keys = jax.random.split(key, 4)
     return Skills(
-        Preference(goal, scaling, jnp.ones(()), _identity(), jnp.zeros(()), jnp.ones((2, targets))),
+        Preference(
+            goal,
+            scaling,
+            jnp.ones(()),
+            _identity(),
+            jnp.zeros(()),
+            jnp.ones((2, targets)),
+            jnp.full(len(goal.keeps), 3.0),
+        ),
         Limits(-bound, bound, bound if rate_limited else None),
         Denoiser(context, architecture.horizon * scaling.actions, 3 * width // 2, keys[0]),
         MLP(context, 1, width, 4, keys[1]),
         Policy(context, scaling.actions, width, 3, keys[2]),
-        new_dynamics(scaling, architecture, len(world.embeddings), keys[3]),
+        new_dynamics(scaling, architecture, 1, keys[3])[0],
     )
 
 

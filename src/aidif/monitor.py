@@ -19,6 +19,7 @@ from aidif.logs.episodes import MISSING_VALUES, TIME_GAP, Episode, Logs
 from aidif.model import World
 from aidif.model_file import write_model
 from aidif.observer import Observer
+from aidif.packing import Packing
 from aidif.perception import Inference, Percept
 from aidif.reports import Report
 from aidif.training.dataset import Dataset, make_dataset
@@ -38,30 +39,34 @@ class Monitor(Observer):
 
     def __init__(self, world: World, belief: BeliefConfig | None = None) -> None:
         super().__init__(world, belief or BeliefConfig())
-        self._update = jax.jit(partial(perception.update, world, self.belief_config))
+        first = jax.jit(partial(_init, world, self.belief_config))()
+        self._packing = Packing(first)
+        self._first, self._slots = np.asarray(self._packing.pack(first)), self._packing.positions()
+        self._update = jax.jit(self._step)
         self._scan_block = jax.jit(partial(_scan_block, world, self.belief_config))
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, as for a new run of the machine."""
-        self._belief = self._first_belief
-        self._started = False
+        self._state = self._first
 
     def skip(self) -> None:
         """Say that readings were lost. The next one follows no transition; the belief stays."""
-        self._belief = self._belief._replace(started=self._first_belief.started)
-        self._started = False
+        self._state = self._state.copy()
+        self._state[self._slots[0].started] = False
 
     def update(self, observation: ArrayLike, last_action: ArrayLike | None = None) -> Report:
         """Take in an observation and the action that led to it: None on the first call."""
         if last_action is None:
-            if self._started and self.action_names:
+            if self._state[self._slots[0].started] and self.action_names:
                 raise AidifError("last_action may be None only after reset() or skip()")
             last_action = np.zeros(len(self.action_names))
-        readings = self._checked(observation, "observation"), self._checked(last_action, "action")
-        self._belief, percept = self._update(self._belief, *readings)
-        self._started = True
-        return Report(self.world.machine, percept)
+        observation = self._checked(observation, "observation")
+        action = self._checked(last_action, "action")
+        self._state = np.asarray(self._update(self._state, observation, action))
+        percept = Percept(*(self._state[slot] for slot in self._slots[1]))
+        fault = self._wild_reading(observation) if percept.fault else None
+        return Report(self.world.machine, percept, fault)
 
     def scan(self, logs: Logs) -> list[Scan]:
         """What `update` would report on each episode, far faster.
@@ -69,7 +74,11 @@ class Monitor(Observer):
         The belief starts afresh at each episode, unless only a gap or a hole precedes it.
         """
         self.world.machine.check_logs(logs)
-        scaling, inference, blocks = self.world.scaling, self._first_belief.inference, []
+        scaling, inference, blocks = (
+            self.world.scaling,
+            self._packing.unpack(self._first)[0].inference,
+            [],
+        )
         data = make_dataset([replace(e, regimes=None) for e in logs.episodes], scaling)
         firsts = np.cumsum([0] + [len(episode) + 1 for episode in logs.episodes])
         rows = np.flatnonzero(np.asarray(data.remaining) > 0)
@@ -87,6 +96,17 @@ class Monitor(Observer):
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         write_model(path, self.world, self.belief_config, overwrite=overwrite)
+
+    def _step(self, state: Array, observation: Array, action: Array) -> Array:
+        belief, _ = self._packing.unpack(state)
+        return self._packing.pack(
+            perception.update(self.world, self.belief_config, belief, observation, action)
+        )
+
+
+def _init(world: World, config: BeliefConfig) -> tuple[perception.Belief, Percept]:
+    belief = perception.init(world, config)
+    return belief, perception.blank(world, config, belief.inference)
 
 
 def _scan_block(

@@ -1,7 +1,5 @@
 """What controllers and monitors share: their machine's channels, and checks on what is passed."""
 
-from functools import partial
-
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +19,7 @@ class Observer:
             raise AidifError("only a model trained without labels has an encoder to infer with")
         self.world = world
         self.belief_config = belief
-        self._first_belief = jax.jit(partial(perception.init, world, belief))()
+        self._scaling = jax.device_get(world.scaling.observation)
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -56,10 +54,13 @@ class Observer:
                 f"expected {len(names)} {kind} values, got {got}; "
                 f"the model was trained on: {trained_on}"
             )
-        if not np.isfinite(array).all():
-            where = tuple(np.argwhere(~np.isfinite(array))[0])
-            raise AidifError(f"the {kind} {names[where[-1]]} is {array[where]}; it must be finite")
         return array
+
+    def _wild_reading(self, observation: np.ndarray) -> str | None:
+        with np.errstate(over="ignore"):
+            sound = np.abs(self._scaling.encode(observation)) < perception.WILDEST
+        name, value = self.observation_names[sound.argmin()], observation[sound.argmin()]
+        return None if sound.all() else f"the observation {name} is {value:g}"
 
 
 def find_preset(name: str) -> tuple[BeliefConfig, PlannerConfig]:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Bool, Float
 
-from aidif.belief import changes, regimes
+from aidif.belief import changes, hazard, regimes
 from aidif.belief import state as state_filter
 from aidif.belief.calibration import misfit
 from aidif.belief.state import Gaussian
@@ -15,17 +16,22 @@ from aidif.model import World
 from aidif.names import find_name
 from aidif.networks.encoder import WINDOW
 
+WILDEST = 1_000.0
+"""A reading this many standard deviations from the logs' mean is a fault, not evidence."""
+
 
 class Inference(NamedTuple):
     """q(z): what is believed about the regime."""
 
     detector: changes.Detector
+    bank: hazard.Bank | None
+    """Present when the hazard is learned."""
     votes: Float[Array, "window regime"] | None
     """The encoder's, when it does the inference."""
 
     @property
     def log_regimes(self) -> Float[Array, " regime"]:
-        return regimes.marginal(self.detector.log_joint)
+        return self.detector.log_belief
 
 
 class Belief(NamedTuple):
@@ -35,6 +41,7 @@ class Belief(NamedTuple):
     state: Float[Array, " state"]
     """The same, with the latest observation filtered."""
     started: Bool[Array, ""]
+    """Whether the next observation will complete a transition."""
 
 
 class Clues(NamedTuple):
@@ -50,22 +57,38 @@ class Percept(NamedTuple):
     """What the latest observation showed."""
 
     regimes: Float[Array, " regime"]
+    hazard: Float[Array, ""]
     surprise: Float[Array, ""]
     change_probability: Float[Array, ""]
     changed: Bool[Array, ""]
+    unknown: Bool[Array, ""]
+    fault: Bool[Array, ""]
+    best_fit: Float[Array, ""]
+    """The log-likelihood under the regime that fitted it best."""
     residuals: Float[Array, " observation"]
     """In standard deviations of what the likeliest regime until now had predicted."""
 
 
 def init(world: World, config: BeliefConfig) -> Belief:
-    count = len(world.embeddings)
-    log_belief = jnp.log(world.calibration.shares)
+    count, shares = len(world.embeddings), world.calibration.shares
+    log_belief = jnp.log(shares)
     if config.frozen is not None:
         frozen = find_name(config.frozen, world.machine.regime_names, "regime")
         log_belief = jnp.where(jnp.arange(count) == frozen, jnp.float32(0), regimes.IMPOSSIBLE)
-    votes = jnp.zeros((WINDOW, count)) if config.inference == "encoder" else None
+    inference = Inference(
+        changes.start(log_belief),
+        hazard.start(config.hazard, shares) if config.learn_hazard and count > 1 else None,
+        jnp.zeros((WINDOW, count)) if config.inference == "encoder" else None,
+    )
     state = jnp.zeros(world.scaling.state_size)
-    return Belief(Inference(changes.start(log_belief), votes), state, state, jnp.bool(False))
+    return Belief(inference, state, state, jnp.bool(False))
+
+
+def blank(world: World, config: BeliefConfig, inference: Inference) -> Percept:
+    """For a step that brought no evidence."""
+    zero, no, belief = jnp.zeros(()), jnp.bool(False), jnp.exp(inference.log_regimes)
+    residuals, unknown = jnp.zeros(world.scaling.observations), _unknown(world, inference)
+    return Percept(belief, _hazard(config, inference), zero, zero, no, unknown, no, zero, residuals)
 
 
 def update(
@@ -76,20 +99,23 @@ def update(
     action: Float[Array, " action"],
 ) -> tuple[Belief, Percept]:
     """Take in `observation`, which followed `action`. Both are in the log's units."""
-    scaling, started = world.scaling, jnp.bool(True)
+    scaling = world.scaling
     observation, action = scaling.observation.encode(observation), scaling.action.encode(action)
+    sound = (jnp.abs(observation) < WILDEST).all()
+    observation = jnp.where(sound, observation, scaling.latest(belief.readings))
     clues = examine(world, config, belief.readings, action, observation)
     inference, percept = infer(world, config, belief.inference, clues)
     estimates = state_filter.correct(clues.prediction, observation, world.sensor_variance)
     readings = scaling.next_state(belief.readings, action, observation)
     state = scaling.next_state(belief.readings, action, percept.regimes @ estimates.mean)
-    later = Belief(inference, readings, state, started), percept
+    later = Belief(inference, readings, state, sound), percept
 
-    # An episode's first observation follows no transition, and so is no evidence.
-    state, prior = scaling.first_state(observation), jnp.exp(belief.inference.log_regimes)
-    blank = jax.tree.map(jnp.zeros_like, percept)._replace(regimes=prior)
-    first = Belief(belief.inference, state, state, started), blank
-    return jax.tree.map(lambda a, b: jnp.where(belief.started, a, b), later, first)
+    # An episode's first observation follows no transition, and nor does the first after a fault.
+    state = scaling.first_state(observation)
+    nothing = blank(world, config, belief.inference)._replace(fault=~sound)
+    first = Belief(belief.inference, state, state, sound), nothing
+    informative = belief.started & sound & jnp.isfinite(clues.evidence.log_likelihood.sum())
+    return optax.tree.where(informative, later, first)
 
 
 def examine(
@@ -99,7 +125,7 @@ def examine(
     action: Float[Array, " action"],
     observation: Float[Array, " observation"],
 ) -> Clues:
-    prediction = world.expect(readings, action)
+    prediction = world.humbled(world.predict(readings, action, world.embeddings)[0])
     votes = None
     if config.inference == "encoder" and world.encoder is not None:
         change = (observation - world.scaling.latest(readings)) / world.scaling.change
@@ -112,19 +138,38 @@ def examine(
 def infer(
     world: World, config: BeliefConfig, before: Inference, clues: Clues
 ) -> tuple[Inference, Percept]:
-    rules, expected = world.calibration.rules(config), before.log_regimes.argmax()
+    calibration, fits, bank = world.calibration, clues.evidence.log_likelihood, before.bank
+    rules, expected = (
+        calibration.rules(config, _hazard(config, before)),
+        before.log_regimes.argmax(),
+    )
     detector, signals = changes.step(before.detector, clues.evidence, rules)
-    after, changed = Inference(detector, before.votes), signals.changed
+    if bank is not None:
+        bank = hazard.update(bank, fits, calibration.successors)
+    after, changed = Inference(detector, bank, before.votes), signals.changed
     if config.frozen is not None:
         after, changed = before, jnp.bool(False)
     elif before.votes is not None and clues.votes is not None:
         votes = jnp.concatenate([before.votes[1:], clues.votes[None]])
-        after = Inference(changes.start(jax.nn.log_softmax(votes.sum(0))), votes)
+        detector = changes.start(jax.nn.log_softmax(votes.sum(0)))._replace(strain=detector.strain)
+        after = Inference(detector, bank, votes)
         changed = before.votes[0].any() & (after.log_regimes.argmax() != expected)
     return after, Percept(
         jnp.exp(after.log_regimes),
+        _hazard(config, after),
         signals.surprise,
         jax.nn.sigmoid(signals.change_log_odds),
         changed,
+        _unknown(world, after),
+        jnp.bool(False),
+        fits.max(),
         clues.residuals[expected],
     )
+
+
+def _hazard(config: BeliefConfig, inference: Inference) -> Float[Array, ""]:
+    return jnp.float32(config.hazard) if inference.bank is None else inference.bank.hazard
+
+
+def _unknown(world: World, inference: Inference) -> Bool[Array, ""]:
+    return inference.detector.strain > world.calibration.most_strain

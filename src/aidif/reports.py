@@ -6,17 +6,19 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Array, Float
 
-from aidif.agent import Decision
+from aidif.agent import State
 from aidif.machine import Machine
 from aidif.perception import Percept
 
 
 class Report:
-    """Fields are read from the device on demand, so an unread report costs nothing."""
+    """About one step."""
 
-    def __init__(self, machine: Machine, percept: Percept) -> None:
+    def __init__(self, machine: Machine, percept: Percept, fault: str | None) -> None:
         self._machine = machine
         self.percept = percept
+        self.fault = fault
+        """None, or what was wrong with the step."""
 
     @property
     def regime(self) -> str:
@@ -43,6 +45,16 @@ class Report:
         return bool(self.percept.changed)
 
     @property
+    def unknown(self) -> bool:
+        """True while recent steps fit no known regime."""
+        return bool(self.percept.unknown)
+
+    @property
+    def hazard(self) -> float:
+        """The probability of a change at each step, as learned so far."""
+        return float(self.percept.hazard)
+
+    @property
     def residuals(self) -> dict[str, float]:
         """Each channel's prediction error, in standard deviations."""
         names = self._machine.observation_names
@@ -56,9 +68,11 @@ class Report:
 
 
 class ControlReport(Report):
-    def __init__(self, machine: Machine, decision: Decision, foresee: Callable[[], Array]) -> None:
-        super().__init__(machine, decision.percept)
-        self._decision = decision
+    def __init__(
+        self, machine: Machine, state: State, fault: str | None, foresee: Callable[[], Array]
+    ) -> None:
+        super().__init__(machine, state.percept, fault)
+        self._decision = state.decision
         self._foresee = foresee
 
     @property

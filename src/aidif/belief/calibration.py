@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aidif.belief import changes, regimes
 from aidif.belief.state import Gaussian
@@ -21,14 +22,15 @@ _TAILS = (3.0, 10.0, 30.0, 100.0, 1000.0)
 _TEMPERATURES = tuple(0.7**i for i in range(14))
 _LOG_ODDS_LADDER = np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 30, 50], np.float32)
 _SPLICE_LENGTH = 100
+_UNKNOWN_RATE, _UNKNOWN_MARGIN = 0.002, 1.25
 _HAZARD = BeliefConfig().hazard
 
 
 class Misfit(NamedTuple):
     """A Gaussian prediction's error, as the two sums that its density depends on."""
 
-    squared_error: Float[Array, "*batch regime"]
-    log_volume: Float[Array, "*batch regime"]
+    squared_error: Float[Array, "*batch"]
+    log_volume: Float[Array, "*batch"]
 
 
 def misfit(prediction: Gaussian, observation: Float[Array, "*#batch channel"]) -> Misfit:
@@ -47,30 +49,43 @@ class Calibration(eqx.Module):
     """τ_S and the log-odds of τ_C that give each of `RATES`."""
     shares: Float[Array, " regime"]
     """How common each regime is in the logs."""
+    most_strain: Float[Array, ""]
+    """Above this, no known regime fits."""
 
     @staticmethod
     def neutral(channels: int, regimes: int) -> "Calibration":
         moments = jnp.stack([jnp.zeros(regimes), jnp.ones(regimes)])
         one, shares = jnp.ones(()), jnp.ones(regimes) / regimes
-        return Calibration(channels, one, one, moments, jnp.ones((2, len(RATES))), shares)
+        return Calibration(channels, one, one, moments, jnp.ones((2, len(RATES))), shares, one)
+
+    @property
+    def successors(self) -> Float[Array, "regime regime"]:
+        """Where a switch from each regime leads."""
+        others = (
+            self.shares * (1 - jnp.eye(len(self.shares))) if len(self.shares) > 1 else jnp.eye(1)
+        )
+        return others / others.sum(1, keepdims=True)
+
+    def log_likelihood(self, misfit: Misfit) -> Float[Array, "*batch"]:
+        penalty = (self.tails + self.channels) / 2 * jnp.log1p(misfit.squared_error / self.tails)
+        return -self.temperature * (penalty + misfit.log_volume)
 
     def evidence(self, misfit: Misfit) -> changes.Evidence:
-        penalty = (self.tails + self.channels) / 2 * jnp.log1p(misfit.squared_error / self.tails)
         mean, spread = self.surprise_moments
-        return changes.Evidence(
-            -self.temperature * (penalty + misfit.log_volume),
-            (self._excess(misfit) - mean) / spread,
-        )
+        return changes.Evidence(self.log_likelihood(misfit), (self._excess(misfit) - mean) / spread)
 
-    def rules(self, config: BeliefConfig) -> changes.Rules:
-        """Thresholds that `config` leaves open share its false-alarm rate equally."""
-        where = math.log(config.false_alarm_rate / 2), jnp.log(RATES)
-        surprise, change = (jnp.interp(*where, row) for row in self.thresholds)
+    def rules(self, config: BeliefConfig, hazard: Float[Array, ""]) -> changes.Rules:
+        """Thresholds that `config` leaves open follow its false-alarm rate and the hazard."""
+        place = np.interp(math.log(config.false_alarm_rate), np.log(RATES), np.arange(len(RATES)))
+        nearness = np.maximum(1 - np.abs(np.arange(len(RATES)) - place), 0).astype(np.float32)
+        surprise, change = (self.thresholds * nearness).sum(1)
+        # The odds of a change grow with the hazard, so the evidence asked for stays the same.
+        change = jnp.maximum(change + jnp.log(hazard / _HAZARD), 0)
         if config.change_threshold is not None:
-            change = jax.scipy.special.logit(config.change_threshold)
+            change = jnp.float32(math.log(config.change_threshold / (1 - config.change_threshold)))
         if config.surprise_threshold is not None:
             surprise = jnp.float32(config.surprise_threshold)
-        return changes.Rules(config.hazard, surprise, change, self.shares)
+        return changes.Rules(hazard, surprise, change, self.shares)
 
     def _excess(self, misfit: Misfit) -> Float[Array, "*batch regime"]:
         """Surprise less the part that was expected, on a scale where its tail is short."""
@@ -84,13 +99,17 @@ def calibrate(held_out: Misfit, channels: int, shares: Float[Array, " regime"]) 
     own = jnp.diagonal(calibration._excess(held_out), axis1=0, axis2=2)
     moments = jnp.stack([own.mean(0), jnp.maximum(own.std(0), 1e-3)])
     tails, temperature = _best_likelihood(calibration, held_out)
-    calibration = Calibration(channels, tails, temperature, moments, calibration.thresholds, shares)
-    alarms, surprise = _switch_free_alarms(calibration.evidence(held_out), shares)
-    thresholds = [
-        _surprise_thresholds(np.asarray(surprise)),
-        _change_thresholds(np.asarray(alarms)),
-    ]
-    return replace(calibration, thresholds=jnp.float32(np.stack(thresholds)))
+    fitted = replace(calibration, tails=tails, temperature=temperature, surprise_moments=moments)
+    alarms, surprise, strain = jax.device_get(_switch_free(fitted.evidence(held_out), shares))
+    # The change probability may raise half of the false alarms, and surprise raises the rest.
+    change = _change_thresholds(alarms, RATES / 2)
+    rest = RATES - np.minimum(np.interp(change, _LOG_ODDS_LADDER, alarms), RATES / 2)
+    return replace(
+        fitted,
+        thresholds=jnp.float32(np.stack([_surprise_thresholds(surprise, rest), change])),
+        shares=shares,
+        most_strain=jnp.float32(_UNKNOWN_MARGIN * max(np.quantile(strain, 1 - _UNKNOWN_RATE), 1)),
+    )
 
 
 @jax.jit
@@ -119,29 +138,40 @@ def _best_likelihood(calibration: Calibration, held_out: Misfit) -> tuple[Array,
 
 
 @jax.jit
-def _switch_free_alarms(evidence: changes.Evidence, shares: Array) -> tuple[Array, Array]:
-    """The alarm rate at each rung of the ladder, and the surprise at the top one."""
+def _switch_free(evidence: changes.Evidence, shares: Array) -> tuple[Array, Array, Array]:
+    """The alarm rate at each rung of the ladder, and the surprise and strain at the top one."""
 
-    def run(change_log_odds: Array, stream: changes.Evidence) -> changes.Signals:
+    def run(change_log_odds: Array, stream: changes.Evidence) -> tuple[changes.Signals, Array]:
         rules = changes.Rules(_HAZARD, jnp.inf, change_log_odds, shares)
-        start = changes.start(jnp.log(shares))
-        return jax.lax.scan(lambda d, e: changes.step(d, e, rules), start, stream)[1]
 
-    signals = jax.vmap(jax.vmap(run, (None, 0)), (0, None))(_LOG_ODDS_LADDER, evidence)
-    return signals.changed.mean((1, 2)), signals.surprise[-1].ravel()
+        def step(before: changes.Detector, evidence: changes.Evidence) -> tuple:
+            after, signals = changes.step(before, evidence, rules)
+            return after, (signals, after.strain)
 
+        return jax.lax.scan(step, changes.start(jnp.log(shares)), stream)[1]
 
-def _surprise_thresholds(surprise: np.ndarray) -> np.ndarray:
-    """Quantiles, continued by an exponential tail where fewer than 30 steps lie beyond."""
-    surprise = np.unique(surprise)
-    edge_rate = min(30 / len(surprise), 0.5)
-    edge = np.quantile(surprise, 1 - edge_rate)
-    tail = edge + np.mean(surprise[surprise >= edge] - edge) * np.log(edge_rate / RATES)
-    return np.where(edge_rate < RATES, np.quantile(surprise, 1 - RATES), tail)
+    signals, strain = jax.vmap(jax.vmap(run, (None, 0)), (0, None))(_LOG_ODDS_LADDER, evidence)
+    return signals.changed.mean((1, 2)), signals.surprise[-1].ravel(), strain[-1]
 
 
-def _change_thresholds(alarm_rates: np.ndarray) -> np.ndarray:
+def _surprise_thresholds(surprise: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Quantiles of the peaks, since a burst raises one alarm; past the 20th, an exponential tail.
+
+    A short log is repeated to fill its stream, and its repeats are not counted as news.
+    """
+    nearby = sliding_window_view(
+        np.pad(surprise, changes.QUIET_STEPS, "edge"), 2 * changes.QUIET_STEPS + 1
+    )
+    is_peak = surprise == nearby.max(1)
+    peaks, tail_shares = np.unique(surprise[is_peak]), np.minimum(rates / is_peak.mean(), 1)
+    edge_share = min(20 / len(peaks), 0.5)
+    edge = np.quantile(peaks, 1 - edge_share)
+    tail = edge + np.mean(peaks[peaks >= edge] - edge) * np.log(edge_share / tail_shares)
+    return np.where(edge_share < tail_shares, np.quantile(peaks, 1 - tail_shares), tail)
+
+
+def _change_thresholds(alarm_rates: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """The lowest rung that met each rate, and no lower than an exact model would need."""
     from_here_up = np.maximum.accumulate(alarm_rates[::-1])[::-1]
-    rung = np.minimum((from_here_up > RATES[:, None]).sum(1), len(_LOG_ODDS_LADDER) - 1)
-    return np.maximum(_LOG_ODDS_LADDER[rung], np.log(_HAZARD / RATES))
+    rung = np.minimum((from_here_up > rates[:, None]).sum(1), len(_LOG_ODDS_LADDER) - 1)
+    return np.maximum(_LOG_ODDS_LADDER[rung], np.log(_HAZARD / rates))

@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float, Int, ScalarLike
 from aidif.belief import regimes
 
 _UNSETTLED = -1
-_QUIET_STEPS = 5
+QUIET_STEPS = 5
+_STRAIN_RATE, _MOST_SURPRISE = 0.15, 8.0
 _LEAST_SETTLING_LOG_ODDS = 2.2
 
 
@@ -33,6 +34,10 @@ class Rules(NamedTuple):
 
 class Detector(NamedTuple):
     log_joint: regimes.LogJoint
+    log_belief: Float[Array, " regime"]
+    """Its marginal."""
+    strain: Float[Array, ""]
+    """A running mean of the least surprise of any regime: high when none of them fits."""
     settled: Int[Array, ""]
     """The regime that the belief has been sure of since the last alarm, if any."""
     quiet: Int[Array, ""]
@@ -47,13 +52,15 @@ class Signals(NamedTuple):
 
 def start(log_belief: Float[Array, " regime"]) -> Detector:
     log_joint = regimes.without_recent_change(log_belief)
-    return Detector(log_joint, jnp.int32(_UNSETTLED), jnp.int32(_QUIET_STEPS))
+    return Detector(
+        log_joint, log_belief, jnp.zeros(()), jnp.int32(_UNSETTLED), jnp.int32(QUIET_STEPS)
+    )
 
 
 def step(detector: Detector, evidence: Evidence, rules: Rules) -> tuple[Detector, Signals]:
     prior = regimes.predict(detector.log_joint, rules.hazard, rules.shares)
     posterior = regimes.correct(prior, evidence.log_likelihood)
-    surprise = -logsumexp(regimes.marginal(detector.log_joint) - evidence.surprise)  # Eq. 10
+    surprise = -logsumexp(detector.log_belief - evidence.surprise)  # Eq. 10
     change = regimes.change_log_odds(posterior)
     reset = (surprise > rules.surprise) | (change > rules.change_log_odds)  # Eq. 12
     afresh = regimes.correct(regimes.flatten(prior, rules.shares), evidence.log_likelihood)
@@ -69,6 +76,11 @@ def step(detector: Detector, evidence: Evidence, rules: Rules) -> tuple[Detector
 
     alarm = reset | moved
     settled = jnp.where(sure, likeliest, jnp.where(alarm, _UNSETTLED, detector.settled))
-    quiet = jnp.where(alarm, 0, jnp.minimum(detector.quiet + 1, _QUIET_STEPS))
-    changed = alarm & (detector.quiet >= _QUIET_STEPS)
-    return Detector(posterior, settled, quiet), Signals(surprise, change, changed)
+    quiet = jnp.where(alarm, 0, jnp.minimum(detector.quiet + 1, QUIET_STEPS))
+    changed = alarm & (detector.quiet >= QUIET_STEPS)
+    strain = detector.strain + _STRAIN_RATE * (
+        jnp.minimum(evidence.surprise.min(), _MOST_SURPRISE) - detector.strain
+    )
+    return Detector(posterior, log_belief, strain, settled, quiet), Signals(
+        surprise, change, changed
+    )

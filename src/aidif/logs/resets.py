@@ -9,7 +9,7 @@ _JUMP = 6.0
 """In usual changes of one step, on the channel that moves the most."""
 _NEARBY, _ISOLATION = 3, 2.5
 _LEAP = 15.0
-_HOMECOMING = 0.25
+_HOMECOMING = 0.2
 
 
 def _jump_sizes(

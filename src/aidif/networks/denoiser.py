@@ -34,6 +34,7 @@ class Denoiser(eqx.Module):
         angle: Float[Array, "*#batch"],
         condition: Float[Array, "*#batch width"],
     ) -> Float[Array, "*batch horizon action"]:
+        angle = jnp.asarray(angle)
         flat = noisy.reshape(*noisy.shape[:-2], -1)
         phases = angle[..., None] * jnp.array(_FREQUENCIES)
         signal = jnp.cos(angle)[..., None]

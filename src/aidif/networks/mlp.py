@@ -9,7 +9,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 def join(*parts: Float[Array, "..."]) -> Float[Array, "..."]:
     """Concatenate along the last axis, broadcasting the others."""
     batch = jnp.broadcast_shapes(*(part.shape[:-1] for part in parts))
-    return jnp.concatenate([jnp.broadcast_to(p, batch + p.shape[-1:]) for p in parts], axis=-1)
+    filled = [part for part in parts if part.shape[-1]] or parts
+    return jnp.concatenate([jnp.broadcast_to(p, batch + p.shape[-1:]) for p in filled], axis=-1)
 
 
 class Linear(eqx.Module):

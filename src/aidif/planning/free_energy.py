@@ -23,6 +23,8 @@ class Outcome(NamedTuple):
     """log p*, less any penalty for leaving the logs."""
     carry_on: Float[Array, "regime candidates"]
     """The discount times the probability that the machine has not terminated."""
+    load: Float[Array, "regime candidates keep"] | None = None
+    """Above 1 where the step breaks a chance constraint."""
 
 
 class FreeEnergy(NamedTuple):
@@ -71,10 +73,11 @@ def free_energy(
     outcomes = roll_out(imagination, state, plans, len(log_belief))
     belief = jnp.exp(log_belief)
     about_state = state_information(outcomes.observation, imagination.sensor_variance)
-    return FreeEnergy(
-        belief @ risk(outcomes, imagination.value(outcomes.state[-1])),
-        regime_information(outcomes.observation, log_belief) + belief @ about_state,
-    )
+    information = regime_information(outcomes.observation, log_belief) + belief @ about_state
+    if outcomes.load is not None:
+        # Probing earns nothing where it would break a chance constraint.
+        information *= (belief[:, None, None] * outcomes.load).sum(1).max((0, 2)) <= 1
+    return FreeEnergy(belief @ risk(outcomes, imagination.value(outcomes.state[-1])), information)
 
 
 def risk(

@@ -75,6 +75,10 @@ class Goal:
     def targets(self) -> tuple[Target, ...]:
         return tuple(term for term in self.terms if isinstance(term, Target))
 
+    @property
+    def keeps(self) -> tuple[Keep, ...]:
+        return tuple(term for term in self.terms if isinstance(term, Keep))
+
     def resolve(self, names: Sequence[str]) -> "Goal":
         """The same goal with each channel given by its index in `names`."""
         terms = (
@@ -110,9 +114,9 @@ def target(
 def keep(
     channel: Channel, low: float | None = None, high: float | None = None, probability: float = 0.99
 ) -> Goal:
-    """Penalise leaving [`low`, `high`], the more the nearer `probability` is to 1.
+    """Stay within [`low`, `high`] on at least this share of steps, as the model predicts them.
 
-    This is a soft penalty, not a guarantee. Either bound may be None or infinite.
+    Either bound may be None or infinite.
     """
     term = Keep(
         channel, None if low == -math.inf else low, None if high == math.inf else high, probability

@@ -11,11 +11,11 @@ from aidif.planning.sampler import Plans
 
 
 def conditioning_weight(
-    log_belief: Float[Array, " regime"], least: float, most: float
+    belief: Float[Array, " regime"], least: float, most: float
 ) -> Float[Array, ""]:
     """ω of Eq. 16, with κ = `most` − `least`."""
-    entropy = -jnp.sum(jnp.exp(log_belief) * log_belief)
-    return least + (most - least) * entropy / math.log(max(len(log_belief), 2))
+    entropy = -jnp.sum(belief * jnp.log(jnp.where(belief > 0, belief, 1)))
+    return least + (most - least) * entropy / math.log(max(len(belief), 2))
 
 
 def classifier_free(conditional: Plans, unconditional: Plans, weight: Float[Array, ""]) -> Plans:

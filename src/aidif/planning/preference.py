@@ -1,18 +1,28 @@
 """A goal as a number: log p* of one step, in units that do not depend on the log's."""
 
-import math
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from aidif.belief.state import Gaussian
 from aidif.networks.mlp import join
 from aidif.networks.scaling import Affine, Scaling
 from aidif.planning.goals import Cost, Goal, Keep, Maximize, Reward, Target
 
 _DEFAULT_TOLERANCE = 0.1
-_KEEP_SOFTNESS = 0.05
+_CAUTION, _SOFTNESS = 1.5, 0.02
+_PROBIT = 1.7
+"""Matches a logistic curve to the normal one in the middle; its tails are the heavier."""
+
+
+class Breaches(NamedTuple):
+    cost: Float[Array, "*batch"]
+    load: Float[Array, "*batch keep"] | None
+    """Each `keep`'s probability of being broken, over the probability that it allows."""
 
 
 class Preference(eqx.Module):
@@ -26,15 +36,20 @@ class Preference(eqx.Module):
     terminal: Float[Array, ""]
     """The utility of each step after a termination."""
     target_range: Float[Array, "2 target"]
+    prices: Float[Array, " keep"]
+    """The Lagrange multiplier of each chance constraint, found in training."""
 
     @property
     def target_channels(self) -> list[int]:
         return [int(term.channel) for term in self.goal.targets]
 
-    def initial_targets(self) -> Float[Array, " target"]:
-        channels, scaling = jnp.array(self.target_channels, int), self.scaling.observation
-        values = jnp.array([term.value for term in self.goal.targets], float)
-        return (values - scaling.centre[channels]) / scaling.scale[channels]
+    def scale_targets(self, values: Float[Array, " target"]) -> Float[Array, " target"]:
+        channels, scaling = np.array(self.target_channels, int), self.scaling.observation
+        return (
+            (values - scaling.centre[channels]) / scaling.scale[channels]
+            if len(channels)
+            else values
+        )
 
     def embed(
         self, state: Float[Array, "*#batch state"], targets: Float[Array, "*#batch target"]
@@ -58,8 +73,6 @@ class Preference(eqx.Module):
                     total += term.weight * reward
                 case Maximize():
                     total += term.weight * observation[..., int(term.channel)]
-                case Keep():
-                    total += math.log1p(-term.probability) * self._violation(term, observation)
                 case Cost():
                     total -= term.weight * self.cost(observation, action) / self.cost_scale
         if self.goal.targets:
@@ -67,6 +80,14 @@ class Preference(eqx.Module):
             distance = jnp.sqrt(1 + self._errors(observation, targets) ** 2) - 1
             total -= (weights * self._tolerances() * distance).sum(-1)
         return self.standardiser.encode(total)
+
+    def breaches(self, expected: Gaussian) -> Breaches:
+        if not self.goal.keeps:
+            return Breaches(jnp.zeros(()), None)
+        pairs = zip(*(self._beyond(term, expected) for term in self.goal.keeps), strict=True)
+        chances, distances = (jnp.stack(parts, axis=-1) for parts in pairs)
+        allowed = jnp.array([1 - term.probability for term in self.goal.keeps])
+        return Breaches((self.prices * (chances + distances)).sum(-1), chances / allowed)
 
     def cost(
         self,
@@ -89,13 +110,15 @@ class Preference(eqx.Module):
         values = jnp.stack([observation[..., i] for i in self.target_channels], axis=-1)
         return (values - targets) / self._tolerances()
 
-    def _violation(self, term: Keep, observation: Array) -> Float[Array, "*batch"]:
-        """About 0 inside the bounds, 1 just outside, and growing with the distance beyond."""
+    def _beyond(self, term: Keep, expected: Gaussian) -> tuple[Array, Array]:
+        """The probability of breaking the bounds, and how far outside them the mean is."""
         channel, scaling = int(term.channel), self.scaling.observation
-        total = jnp.zeros(observation.shape[:-1])
+        mean = expected.mean[..., channel]
+        spread = _CAUTION * jnp.sqrt(expected.variance[..., channel]) + _SOFTNESS
+        chance, distance = jnp.zeros_like(mean), jnp.zeros_like(mean)
         for bound, side in ((term.low, -1), (term.high, 1)):
             if bound is not None:
-                edge = (bound - scaling.centre[channel]) / scaling.scale[channel]
-                beyond = side * (observation[..., channel] - edge)
-                total += jax.nn.sigmoid(beyond / _KEEP_SOFTNESS) + jax.nn.relu(beyond)
-        return total
+                beyond = side * (mean - (bound - scaling.centre[channel]) / scaling.scale[channel])
+                chance += jax.nn.sigmoid(_PROBIT * beyond / spread)
+                distance += jax.nn.relu(beyond)
+        return chance, distance

@@ -5,11 +5,14 @@ cosine schedule with ᾱ = cos², and it lets one denoiser serve any number of s
 """
 
 from collections.abc import Callable
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+_LONGEST_UNROLLED = 5
 
 Plans = Float[Array, "candidates horizon action"]
 Denoise = Callable[[Plans, Float[Array, ""]], Plans]
@@ -50,8 +53,11 @@ def sample(
             return reverse_step(plans, correct(denoise(plans, angle)), angle, to, noise), None
 
         inputs = jax.tree.map(lambda x: x[part], (angles[:-1], angles[1:], fresh))
-        length = len(inputs[0])
-        return jax.lax.scan(step, plans, inputs, unroll=length <= 5)[0] if length else plans
+        if len(inputs[0]) > _LONGEST_UNROLLED:
+            return jax.lax.scan(step, plans, inputs)[0]
+        for index in range(len(inputs[0])):
+            plans = step(plans, jax.tree.map(itemgetter(index), inputs))[0]
+        return plans
 
     free = max(steps - guided_steps, 0)
     return run(run(noise[0], slice(free), lambda plans: plans), slice(free, None), guide)

@@ -25,7 +25,7 @@ class DiffuserConfig(NamedTuple):
     target_quantile: float = 0.9
     """The return asked for, among those logged."""
     guidance: float = 0.2
-    temperature: float = 0.5
+    temperature: float = 0.1
     denoising_steps: int = 10
 
 

@@ -20,7 +20,7 @@ _DISCOUNT, _VALUE_SCALE = 0.98, 25
 class IqlConfig(NamedTuple):
     steps: int = 80_000
     expectile: float = 0.7
-    sharpness: float = 3.0
+    sharpness: float = 10.0
     """β: how strongly the policy favours logged actions with an advantage."""
 
 
@@ -72,7 +72,7 @@ def fit_policy(
         return _Training(critics, slow_critics, value, policy), metrics
 
     inputs, actions = data.scaling.observations + regimes, data.scaling.actions
-    keys, optimiser = jax.random.split(key, 4), adam(1e-3, config.steps)
+    keys, optimiser = jax.random.split(key, 4), adam(3e-3, config.steps)
     critics = tuple(MLP(inputs + actions, 1, _WIDTH, _DEPTH, k) for k in keys[:2])
     start = _Training(
         Learner.start(critics, optimiser),

@@ -5,14 +5,12 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
-from aidif import agent, perception
+from aidif import agent
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.controller import Batch, Controller
 from aidif.model import Model
 from aidif.networks.policy import Policy
-from aidif.planning.free_energy import FreeEnergy
 from aidif.sim.sac import sample_actions
 
 
@@ -72,20 +70,21 @@ class _ToldBatch:
 
 def _act_without_planning(
     model: Model,
-    belief_config: BeliefConfig,
-    config: PlannerConfig,
-    belief: perception.Belief,
-    observation: Array,
-    applied: Array,
-    has_applied: Array,
-    targets: Array,
-    noise: Array,
-) -> tuple[perception.Belief, agent.Decision]:
-    world = model.world
-    belief, percept = perception.update(world, belief_config, belief, observation, applied)
-    context = model.context(belief.state, percept.regimes @ world.embeddings, targets)
-    action = world.scaling.action.decode(model.skills.actor(context, jnp.zeros_like(applied))[0])
-    return belief, agent.Decision(action[None], FreeEnergy(jnp.zeros(()), jnp.zeros(())), percept)
+    belief: BeliefConfig,
+    planner: PlannerConfig,
+    state: agent.State,
+    inputs: agent.Inputs,
+) -> agent.State:
+    last = state.decision
+    applied = jnp.where(jnp.isfinite(inputs.applied), inputs.applied, last.plan[0])
+    state = agent.observe(model, belief, state, inputs.observation, applied)
+    action, _ = model.skills.actor(
+        agent.context(model, state, inputs.targets), jnp.zeros_like(applied)
+    )
+    plan = last.plan.at[0].set(model.world.scaling.action.decode(action))
+    return state._replace(
+        acted=jnp.bool(True), decision=last._replace(plan=plan, left=jnp.int32(1))
+    )
 
 
 class ActorAlone(Controller):

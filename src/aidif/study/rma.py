@@ -20,8 +20,8 @@ from aidif.training.loop import Trainer
 class RmaConfig(NamedTuple):
     steps: int = 70_000
     expectile: float = 0.7
-    sharpness: float = 3.0
-    history: int = 10
+    sharpness: float = 10.0
+    history: int = 2
 
 
 class _Memory(NamedTuple):
@@ -34,7 +34,8 @@ class _Memory(NamedTuple):
 def train_rma(trainer: Trainer, data: Dataset, config: RmaConfig, key: PRNGKeyArray) -> Baseline:
     scaling, regimes = data.scaling, int(data.regimes.max()) + 1
     policy = fit_policy(trainer, data, IqlConfig(*config[:3]), key, regimes)
-    encoder = fit_encoder(trainer, data, regimes, config.steps // 2, key)
+    # Fitted to whole windows, it learns the gait rather than the dynamics.
+    encoder = fit_encoder(trainer, data, regimes, config.steps // 2, key, window=1)
 
     def decide(last: _Memory, state: Array, _: Array) -> tuple[_Memory, Array]:
         vote = encoder.votes(last.state, last.action, (state - last.state) / scaling.change)

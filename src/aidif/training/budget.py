@@ -30,14 +30,14 @@ class Budget(NamedTuple):
         def main(fewest: int, most: int) -> int:
             return config.steps or steps(fewest, most)
 
-        width, depth = (128, 6) if logs.transitions > 100_000 else (64, 4)
+        width, depth = (192, 6) if logs.transitions > 100_000 else (64, 4)
         return Budget(
             config.width or width,
             depth,
             sensing=steps(1_500, 2_000),
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
-            dynamics=main(8_000, 36_000),
+            dynamics=main(8_000, 30_000),
             second_opinion=steps(3_000, 5_000),
             improvement=main(5_000, 6_000),
             distillation=main(5_000, 7_000),

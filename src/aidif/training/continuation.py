@@ -1,11 +1,12 @@
 """Learning further, from logs whose regimes the model works out for itself."""
 
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from aidif.config import TrainingConfig
 from aidif.logs.episodes import Episode, Logs
@@ -53,17 +54,17 @@ def continue_model(
         chosen = jax.random.bernoulli(chosen_key, _REHEARSED, batch.regime.shape)
         return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(chosen, a, b), dream, batch)
 
-    def refit(stage: str, network: tuple, steps: int, key: Array) -> tuple:
-        rate = LEARNING_RATE / 2
-        return fit_dynamics(trainer, stage, network, data, held_out, steps, key, rate, rehearse)
-
-    dynamics, embeddings = refit("dynamics", before, budget.dynamics, keys[0])
-    second = refit("uncertainty", model.skills.second_opinion, budget.second_opinion, keys[1])
+    refit = partial(
+        fit_dynamics, data=data, held_out=held_out, rate=LEARNING_RATE / 2, revise=rehearse
+    )
+    dynamics, embeddings = refit(trainer, "dynamics", before, steps=budget.dynamics, key=keys[0])
+    second, steps = (model.skills.second_opinion, embeddings), budget.second_opinion
+    second = refit(trainer, "uncertainty", second, steps=steps, key=keys[1], keep_embeddings=True)
     world = replace(world, dynamics=dynamics, embeddings=embeddings)
     if regime_counts(held_out, count).min() >= FEWEST_TRANSITIONS:
         world = calibrated(world, held_out, world.calibration.shares)
     fitted = Fitted(world, data, held_out)
-    model = Model(world, replace(model.skills, second_opinion=second))
+    model = Model(world, replace(model.skills, second_opinion=second[0]))
     return train_skills(trainer, model, fitted, config, budget, keys[2]), fitted
 
 

@@ -59,12 +59,17 @@ def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGK
 
 
 def fit_encoder(
-    trainer: Trainer, data: Dataset, regimes: int, steps: int, key: PRNGKeyArray
+    trainer: Trainer,
+    data: Dataset,
+    regimes: int,
+    steps: int,
+    key: PRNGKeyArray,
+    window: int = WINDOW,
 ) -> Encoder:
     """Fit q(z | window) to the labels in `data`."""
 
     def update(learner: Learner, data: Dataset, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
-        rows, inside = data.windows(data.draw(key, 32), WINDOW)
+        rows, inside = data.windows(data.draw(key, 320 // window), window)
         batch = data.transitions(rows)
 
         def loss(encoder: Encoder) -> tuple[Array, Metrics]:

@@ -28,7 +28,7 @@ def distil(
     trainer: Trainer, model: Model, data: Dataset, reached: Situation, steps: int, key: PRNGKeyArray
 ) -> Model:
     """Paths start half from the logs and half from the states that the actor `reached`."""
-    horizon, embeddings = model.world.architecture.horizon, model.world.embeddings
+    horizon, latents = model.world.architecture.horizon, model.latents
     # The first action is the one that gets played, so it counts the most.
     emphasis = 1 / (1 + jnp.arange(horizon)) ** 2 + 0.03
 
@@ -39,11 +39,11 @@ def distil(
         now = jax.tree.map(lambda x: x[path, start], situations)
         clean = actions[path[:, None], start[:, None] + jnp.arange(horizon)]
 
-        # At run time the embedding comes from a belief, which may be spread over two regimes.
-        rival = jax.random.choice(keys[2], embeddings, (_BATCH,))
+        # At run time the latent comes from a belief, which may be spread over two regimes.
+        rival = jax.random.choice(keys[2], latents, (_BATCH,))
         doubt = 0.5 * jax.nn.relu(1 - jax.random.uniform(keys[3], (_BATCH, 1)) / _UNSURE)
-        embedding = (1 - doubt) * embeddings[now.regime] + doubt * rival
-        context = model.context(now.state, embedding, now.targets)
+        latent = (1 - doubt) * now.latent + doubt * rival
+        context = model.context(now.state, latent, now.targets)
         blind = jax.random.bernoulli(keys[4], _UNCONDITIONAL, (_BATCH, 1))
         angle = jnp.pi / 2 * jnp.minimum(jax.random.uniform(keys[5], (_BATCH,), maxval=1.2), 1)
         noisy = diffuse(clean, jax.random.normal(keys[6], clean.shape), angle[:, None, None])
@@ -69,12 +69,12 @@ def distil(
 def _imagine_paths(model: Model, data: Dataset, reached: Situation, keys: PRNGKeyArray) -> Paths:
     length, count = (
         _STARTS_PER_PATH + model.world.architecture.horizon - 1,
-        len(reached.regime) // 2,
+        len(reached.state) // 2,
     )
 
     def one_round(key: PRNGKeyArray) -> Paths:
         logs_key, pool_key, path_key = jax.random.split(key, 3)
-        slots = jax.random.randint(pool_key, (count,), 0, len(reached.regime))
+        slots = jax.random.randint(pool_key, (count,), 0, len(reached.state))
         logged = from_logs(model, data, logs_key, count)
         start = jax.tree.map(lambda a, b: jnp.concatenate([a, b[slots]]), logged, reached)
         path = imagine(model, start, length, path_key)

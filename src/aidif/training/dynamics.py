@@ -1,6 +1,7 @@
 """Fitting the dynamics to labelled transitions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -62,6 +63,7 @@ def fit_dynamics(
     key: PRNGKeyArray,
     rate: float = LEARNING_RATE,
     revise: Callable[[Batch, PRNGKeyArray], Batch] = lambda batch, _: batch,
+    keep_embeddings: bool = False,
 ) -> Network:
     """Return the network from the moment when it predicted the held-out steps best."""
 
@@ -75,6 +77,8 @@ def fit_dynamics(
             return prediction_loss(prediction, batch), metrics
 
         learner, metrics = fit.learner.descend(loss)
+        if keep_embeddings:
+            learner = replace(learner, network=(learner.network[0], network[1]))
         return fit._replace(learner=learner), metrics
 
     def review(fit: _Fit, sets: tuple[Dataset, Dataset]) -> tuple[_Fit, Metrics]:

@@ -7,22 +7,25 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from aidif.model import Model
+from aidif.networks.mlp import join
 from aidif.planning.free_energy import Outcome
 from aidif.training.dataset import Dataset
 
 _FROM_ANOTHER_REGIME = 0.25
-_SWITCH_HAZARD = 0.03
+_SWITCH_HAZARD = 0.02
+_BLENDED, _WEAKENED = 0.15, 0.12
+_WEAKEST = 0.15
 _FARTHEST = 12.0
 """In standard deviations. Only stops a runaway rollout from overflowing."""
 
 
 class Situation(NamedTuple):
     state: Float[Array, "*batch state"]
-    regime: Int[Array, "*batch"]
+    latent: Float[Array, "*batch latent"]
     targets: Float[Array, "*batch target"]
 
     def context(self, model: Model) -> Float[Array, "*batch context"]:
-        return model.context(self.state, model.world.embeddings[self.regime], self.targets)
+        return model.context(self.state, self.latent, self.targets)
 
 
 class Step(NamedTuple):
@@ -34,8 +37,8 @@ class Step(NamedTuple):
 
 
 def from_logs(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Situation:
-    """Logged states, some put into another regime, with targets near and far."""
-    keys = jax.random.split(key, 6)
+    """Logged states, some put into other dynamics, with targets near and far."""
+    keys = jax.random.split(key, 7)
     rows, others = data.draw(keys[0], count), data.draw(keys[1], count)
     moved = jax.random.bernoulli(keys[2], _FROM_ANOTHER_REGIME, (count,))
     preference = model.skills.preference
@@ -44,32 +47,52 @@ def from_logs(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Sit
     near = jnp.clip(here + 0.5 * jax.random.normal(keys[3], here.shape), low, high)
     anywhere = jax.random.uniform(keys[4], here.shape, minval=low, maxval=high)
     targets = jnp.where(jax.random.bernoulli(keys[5], 0.5, (count, 1)), near, anywhere)
-    return Situation(data.states(rows), data.regimes[jnp.where(moved, others, rows)], targets)
+    latent = _varied(model, data.regimes[jnp.where(moved, others, rows)], keys[6])
+    return Situation(data.states(rows), latent, targets)
 
 
 def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> Step:
     """Run the actor. As on a real machine, it learns of a switch one step late."""
-    world, scaling, shape = model.world, model.world.scaling, (steps, *start.regime.shape)
+    scaling, shape = model.world.scaling, (steps, len(start.state))
     rate = model.skills.limits.scaled(scaling.action).rate
-    keys = jax.random.split(key, 4)
+    keys = jax.random.split(key, 5)
+    successor = _varied(
+        model, jax.random.randint(keys[3], shape[1:], 0, len(model.latents)), keys[4]
+    )
 
     def step(now: Situation, chance: tuple[Array, ...]) -> tuple[Situation, Step]:
-        action_noise, state_noise, switches, successor = chance
+        action_noise, state_noise, switches = chance
         action, log_density = model.skills.actor(now.context(model), action_noise)
         if rate is not None:
             previous, most = scaling.last_action(now.state), jnp.clip(rate, 1e-6, 10)
             action = previous + most * jnp.tanh((action - previous) / most)
-        regime = jnp.where(switches, successor, now.regime)
-        outcome = model.imagine(
-            now.state, action, world.embeddings[regime], now.targets, state_noise
-        )
-        after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), regime, now.targets)
+        latent = jnp.where(switches[:, None], successor, now.latent)
+        outcome = model.imagine(now.state, action, latent, now.targets, state_noise)
+        after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), latent, now.targets)
         return after, Step(now, action, log_density, after, outcome)
 
     chance = (
         jax.random.normal(keys[0], (*shape, scaling.actions)),
         jax.random.normal(keys[1], (*shape, scaling.observations)),
         jax.random.bernoulli(keys[2], _SWITCH_HAZARD, shape),
-        jax.random.randint(keys[3], shape, 0, len(world.embeddings)),
     )
     return jax.lax.scan(step, start, chance)[1]
+
+
+def _varied(
+    model: Model, regimes: Int[Array, " batch"], key: PRNGKeyArray
+) -> Float[Array, "batch latent"]:
+    """Mostly the regimes themselves; else part-way to another, or with one actuator weakened."""
+    embeddings, space, count = model.world.embeddings, model.latent_space, len(regimes)
+    actions, keys = model.world.scaling.actions, jax.random.split(key, 3)
+    kind, distance, strength, which = jax.random.uniform(keys[0], (4, count, 1))
+    blended, weakened = kind < _BLENDED, kind > 1 - _WEAKENED
+    own, other = embeddings[regimes], jax.random.choice(keys[1], embeddings, (count,))
+    chosen = jnp.arange(actions) == jnp.floor(actions * which)
+    latent = join(
+        own + blended * (1.6 * distance - 0.3) * (other - own),
+        weakened * chosen * (_WEAKEST - 1) * jnp.sqrt(strength),
+    )
+    # A tracked latent is only an estimate.
+    jitter = 0.15 * jax.random.normal(keys[2], (count, len(space.directions))) @ space.directions
+    return jnp.clip(latent + (blended | weakened) * jitter, space.low, space.high)

@@ -12,7 +12,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from aidif.model import Model
 from aidif.networks.mlp import MLP
@@ -29,14 +29,20 @@ _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.2
 _TOLERATED_DOUBT = 1.5
 _NEGLIGIBLE_DISAGREEMENT = 0.02
+_PRICE_RATE, _DEAREST = 0.01, 100.0
+_SHARE_OF_ALLOWANCE = 0.6
+_SETTLED = 4
+"""Rollouts after a start from the logs, which may lie outside a constraint, until it counts."""
 
 
 class _Training(NamedTuple):
     actor: Learner[Policy]
     critic: Learner[MLP]
     slow_critic: MLP
+    prices: Float[Array, " keep"]
     pool: Situation
     """Where earlier rollouts ended, so that the actor meets the states it leads to."""
+    ages: Int[Array, " pool"]
     doubt: Float[Array, ""]
     """Recent disagreement, as a multiple of that on held-out logs."""
     progress: Float[Array, ""]
@@ -60,37 +66,31 @@ def improve(
         fresh = from_logs(model, data, keys[1], _BATCH)
         restart = jax.random.bernoulli(keys[2], _RESTARTS, (_BATCH,))
         start = _choose(restart, fresh, jax.tree.map(lambda x: x[slots], now.pool))
-        early = (1 - now.progress) ** 2
-        entropy_weight = early * _FIRST_ENTROPY_WEIGHT + (1 - early) * _LAST_ENTROPY_WEIGHT
-        penalty = pessimism * _PENALTY * jnp.clip(now.doubt / _TOLERATED_DOUBT, 1, 3) ** 2
+        ages = jnp.where(restart, 0, now.ages[slots])
 
-        def actor_loss(actor: Policy) -> tuple[Array, tuple[Step, Array, Array]]:
-            trial = _with(model, actor, now.slow_critic)
-            path = imagine(trial, start, _ROLLOUT, keys[3])
-            arguments = (path.before.state, path.action, path.after.regime)
-            doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual
-            utility = path.outcome.utility - entropy_weight * path.log_density - penalty * doubt
-            values = trial.value(path.after.context(model))
-            returns = _lambda_returns(utility, path.outcome.carry_on, values)
-            return -returns[0].mean() / _ROLLOUT, (path, returns, doubt.mean())
-
-        actor, (path, returns, doubt) = now.actor.descend(actor_loss)
+        actor, (path, returns, doubt) = now.actor.descend(
+            lambda actor: _actor_loss(
+                _with(model, now, actor), now, start, usual, pessimism, keys[3]
+            )
+        )
         alive = jnp.cumprod(path.outcome.carry_on / model.world.architecture.discount, axis=0)
         weights = jnp.concatenate([jnp.ones((1, _BATCH)), alive[:-1]])
 
         def critic_loss(critic: MLP) -> tuple[Array, None]:
-            errors = (
-                _with(model, now.actor.network, critic).value(path.before.context(model)) - returns
-            )
-            return (weights * optax.huber_loss(errors / model.value_scale, delta=0.3)).mean(), None
+            values = critic(path.before.context(model))[..., 0]
+            losses = optax.huber_loss(values, returns / model.value_scale, delta=0.3)
+            return (weights * losses).mean(), None
 
         critic, _ = now.critic.descend(critic_loss)
-        end = _choose(alive[-1] > 0.5, jax.tree.map(lambda x: x[-1], path.after), fresh)
+        survived = alive[-1] > 0.5
+        end = _choose(survived, jax.tree.map(lambda x: x[-1], path.after), fresh)
         later = _Training(
             actor,
             critic,
             optax.incremental_update(critic.network, now.slow_critic, 0.1),
+            _repriced(now, path.outcome.load, ages >= _SETTLED),
             jax.tree.map(lambda pool, new: pool.at[slots].set(new), now.pool, end),
+            now.ages.at[slots].set(jnp.where(survived, ages + 1, 0)),
             now.doubt + 0.01 * (doubt - now.doubt),
             now.progress + 1 / steps,
         )
@@ -98,34 +98,73 @@ def improve(
         return later, {"utility": utility, "doubt": doubt, "entropy": entropy}
 
     skills, optimiser = model.skills, adam(3e-3, steps)
-    learners = Learner.start(skills.actor, optimiser), Learner.start(skills.critic, optimiser)
-    pool = eqx.filter_jit(from_logs)(model, data, key, _POOL)
-    start = _Training(*learners, skills.critic, pool, jnp.float32(1), jnp.float32(0))
+    start = _Training(
+        Learner.start(skills.actor, optimiser),
+        Learner.start(skills.critic, optimiser),
+        skills.critic,
+        skills.preference.prices,
+        eqx.filter_jit(from_logs)(model, data, key, _POOL),
+        jnp.zeros(_POOL, int),
+        jnp.float32(1),
+        jnp.float32(0),
+    )
     done = trainer.fit("critic", update, start, data, steps, key)
-    return _with(model, done.actor.network, done.slow_critic), done.pool
+    return _with(model, done, done.actor.network), done.pool
 
 
-def _with(model: Model, actor: Policy, critic: MLP) -> Model:
-    return replace(model, skills=replace(model.skills, actor=actor, critic=critic))
+def _actor_loss(
+    model: Model,
+    now: _Training,
+    start: Situation,
+    usual: Array,
+    pessimism: float,
+    key: PRNGKeyArray,
+) -> tuple[Array, tuple[Step, Array, Array]]:
+    early = (1 - now.progress) ** 2
+    entropy_weight = early * _FIRST_ENTROPY_WEIGHT + (1 - early) * _LAST_ENTROPY_WEIGHT
+    penalty = pessimism * _PENALTY * jnp.clip(now.doubt / _TOLERATED_DOUBT, 1, 3) ** 2
+    path = imagine(model, start, _ROLLOUT, key)
+    arguments = (path.before.state, path.action, path.after.latent)
+    doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual
+    utility = path.outcome.utility - entropy_weight * path.log_density - penalty * doubt
+    returns = _lambda_returns(
+        utility, path.outcome.carry_on, model.value(path.after.context(model))
+    )
+    return -returns[0].mean() / _ROLLOUT, (path, returns, doubt.mean())
+
+
+def _repriced(now: _Training, load: Array | None, settled: Array) -> Array:
+    """Dual ascent: a constraint gets dearer while it is broken more often than it allows."""
+    if load is None:
+        return now.prices
+    mean_load = (load.mean(0) * settled[:, None]).sum(0) / jnp.maximum(settled.sum(), 1)
+    excess = jnp.clip(mean_load / _SHARE_OF_ALLOWANCE - 1, -1, 2)
+    return jnp.clip(now.prices * jnp.exp(_PRICE_RATE * (1 - now.progress) * excess), 1, _DEAREST)
+
+
+def _with(model: Model, now: _Training, actor: Policy) -> Model:
+    preference = replace(model.skills.preference, prices=now.prices)
+    skills = replace(model.skills, actor=actor, critic=now.slow_critic, preference=preference)
+    return replace(model, skills=skills)
 
 
 def _choose(condition: Array, one: Situation, other: Situation) -> Situation:
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(condition, a, b), one, other)
 
 
-def _disagreement(model: Model, state: Array, action: Array, regime: Array, mean: Array) -> Array:
+def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean: Array) -> Array:
     """How far the second opinion's prediction is from `mean`, the first's."""
-    (dynamics, embeddings), scaling = model.skills.second_opinion, model.world.scaling
+    scaling = model.world.scaling
     change = (mean - scaling.latest(state)) / scaling.change
-    gap = dynamics(state, action, embeddings[regime]).change - change
+    gap = model.skills.second_opinion(state, *model.effective(action, latent)).change - change
     return jnp.sqrt(jnp.mean(gap**2, axis=-1) + 1e-8)
 
 
 @jax.jit
 def _usual_disagreement(model: Model, held_out: Dataset, key: PRNGKeyArray) -> Array:
-    batch, world = held_out.transitions(held_out.draw(key, 10_000)), model.world
-    mean = world.predict(batch.state, batch.action, world.embeddings[batch.regime])[0].mean
-    usual = _disagreement(model, batch.state, batch.action, batch.regime, mean).mean()
+    batch = held_out.transitions(held_out.draw(key, 10_000))
+    step = batch.state, batch.action, model.latents[batch.regime]
+    usual = _disagreement(model, *step, model.predict(*step)[0].mean).mean()
     return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT)
 
 

@@ -76,7 +76,7 @@ def fit_preference(blank: Preference, data: Dataset, key: PRNGKeyArray) -> Prefe
     """Scale the goal's terms, and their sum, by how they vary over the logs."""
     batch = data.transitions(data.draw(key, _SAMPLE))
     logged = data.observations[:, jnp.array(blank.target_channels, int)]
-    asked = blank.initial_targets()
+    asked = blank.scale_targets(jnp.array([term.value for term in blank.goal.targets], float))
     span = jnp.stack([jnp.minimum(logged.min(0), asked), jnp.maximum(logged.max(0), asked)])
     preference = replace(blank, target_range=span)
     if blank.goal.cost_function is not None:

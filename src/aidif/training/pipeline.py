@@ -33,20 +33,11 @@ def train_model(
     preference = fit_preference(skills.preference, data, keys[2])
     if not math.isfinite(preference.standardiser.centre):
         raise AidifError("the cost function is not finite on some logged steps")
-    skills = replace(
-        skills,
-        preference=preference,
-        limits=limits,
-        second_opinion=fit_dynamics(
-            trainer,
-            "uncertainty",
-            skills.second_opinion,
-            data,
-            held_out,
-            budget.second_opinion,
-            keys[3],
-        ),
+    start, steps = (skills.second_opinion, world.embeddings), budget.second_opinion
+    second, _ = fit_dynamics(
+        trainer, "uncertainty", start, data, held_out, steps, keys[3], keep_embeddings=True
     )
+    skills = replace(skills, preference=preference, limits=limits, second_opinion=second)
     return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted
 
 

@@ -116,7 +116,7 @@ def calibrated(world: World, held_out: Dataset, shares: Array | None = None) -> 
 def _misfits(world: World, data: Dataset, rows: Array) -> tuple[Misfit, Array]:
     def check(row: Array) -> tuple[Misfit, Array]:
         step = data.transitions(row)
-        prediction = world.expect(step.state, step.action)
+        prediction = world.humbled(world.predict(step.state, step.action, world.embeddings)[0])
         return misfit(prediction, step.observation), prediction.variance[step.regime]
 
     return jax.lax.map(jax.vmap(check), rows)
