@@ -219,9 +219,9 @@ def new_skills(world: World, goal: Goal, rate_limited: bool, key: PRNGKeyArray) 
             jnp.full(len(goal.keeps), 3.0),
         ),
         Limits(-bound, bound, bound if rate_limited else None),
-        Denoiser(context, architecture.horizon * scaling.actions, 3 * width // 2, keys[0]),
-        MLP(context, 1, width, 4, keys[1]),
-        Policy(context, scaling.actions, width, 3, keys[2]),
+        Denoiser(context, architecture.horizon * scaling.actions, width, keys[0]),
+        MLP(context, 1, 2 * width // 3, 4, keys[1]),
+        Policy(context, scaling.actions, 2 * width // 3, 3, keys[2]),
         new_dynamics(scaling, architecture, 1, keys[3])[0],
     )
 

@@ -21,7 +21,7 @@ _UNCONDITIONAL = 0.25
 
 
 class DiffuserConfig(NamedTuple):
-    steps: int = 45_000
+    steps: int = 65_000
     target_quantile: float = 0.9
     """The return asked for, among those logged."""
     guidance: float = 0.2

@@ -18,7 +18,7 @@ _DISCOUNT, _VALUE_SCALE = 0.98, 25
 
 
 class IqlConfig(NamedTuple):
-    steps: int = 80_000
+    steps: int = 108_000
     expectile: float = 0.7
     sharpness: float = 10.0
     """β: how strongly the policy favours logged actions with an advantage."""

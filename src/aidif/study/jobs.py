@@ -28,6 +28,7 @@ from aidif.study.experiments import Scale, Test, Training
 from aidif.study.iql import IqlConfig, train_iql
 from aidif.study.references import ActorAlone, OpenLoop, Teacher, Told
 from aidif.study.rma import RmaConfig, train_rma
+from aidif.training.budget import share_of_full_length
 from aidif.training.loop import Trainer
 
 BASELINES: dict[str, tuple[Callable[..., Any], Any]] = {
@@ -101,8 +102,12 @@ class Job:
             return api.load(file)
         began, trainer = time.process_time(), Trainer(self._folder)
         if method in BASELINES:
-            data, key = scaled_logs(self._logs()), jax.random.key(seed)
-            controller = BASELINES[method][0](trainer, data, self._config, key)
+            logs, config = self._logs(), self._config
+            if self.scale.steps is None:
+                config = config._replace(steps=round(config.steps * share_of_full_length(logs)))
+            controller = BASELINES[method][0](
+                trainer, scaled_logs(logs), config, jax.random.key(seed)
+            )
         else:
             options = {"config": self._config, "workspace": self._folder, "progress": False}
             controller = api.train(self._logs(), seed=seed, **options)

@@ -18,7 +18,7 @@ from aidif.training.loop import Trainer
 
 
 class RmaConfig(NamedTuple):
-    steps: int = 70_000
+    steps: int = 95_000
     expectile: float = 0.7
     sharpness: float = 10.0
     history: int = 2

@@ -41,7 +41,7 @@ def run_study(
     ]
     if not jobs:
         raise AidifError(f"no job's name holds {only}; try aidif, diffuser, iql, rma or told")
-    jobs.sort(key=lambda job: -len(job.training.tests))
+    jobs.sort(key=lambda job: (job.training.seed, -len(job.training.tests)))
     toy = partial(
         kept, folder / "jobs" / f"toy-{digest(scale)}.json", partial(run_toy, scale.effort)
     )

@@ -24,6 +24,7 @@ from aidif.training.loop import Metrics, Trainer
 
 _BATCH, _ROLLOUT, _POOL = 128, 3, 2_048
 _RESTARTS = 0.1
+_TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
 _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.2
@@ -61,16 +62,12 @@ def improve(
     usual = _usual_disagreement(model, held_out, key)
 
     def update(now: _Training, data: Dataset, key: PRNGKeyArray) -> tuple[_Training, Metrics]:
-        keys = jax.random.split(key, 4)
-        slots = jax.random.randint(keys[0], (_BATCH,), 0, _POOL)
-        fresh = from_logs(model, data, keys[1], _BATCH)
-        restart = jax.random.bernoulli(keys[2], _RESTARTS, (_BATCH,))
-        start = _choose(restart, fresh, jax.tree.map(lambda x: x[slots], now.pool))
-        ages = jnp.where(restart, 0, now.ages[slots])
-
+        keys = jax.random.split(key, 3)
+        fresh = from_logs(model, data, keys[0], _BATCH)
+        slots, start, ages = _starts(now, fresh, keys[1])
         actor, (path, returns, doubt) = now.actor.descend(
             lambda actor: _actor_loss(
-                _with(model, now, actor), now, start, usual, pessimism, keys[3]
+                _with(model, now, actor), now, start, usual, pessimism, keys[2]
             )
         )
         alive = jnp.cumprod(path.outcome.carry_on / model.world.architecture.discount, axis=0)
@@ -110,6 +107,23 @@ def improve(
     )
     done = trainer.fit("critic", update, start, data, steps, key)
     return _with(model, done, done.actor.network), done.pool
+
+
+def _starts(now: _Training, fresh: Situation, key: PRNGKeyArray) -> tuple[Array, Situation, Array]:
+    """Slots of the pool, and where their next rollouts start: mostly where the last ones ended.
+
+    The few steps after a switch decide an episode, so a part of the pool lives through little
+    else: its rollouts keep restarting from the other part's states, under new dynamics.
+    """
+    slot_key, donor_key, chance_key = jax.random.split(key, 3)
+    steady = round((1 - _TRANSIENT) * _POOL)
+    slots = jax.random.randint(slot_key, (_BATCH,), 0, _POOL)
+    donors = jax.random.randint(donor_key, (_BATCH,), 0, steady)
+    chance = jax.random.uniform(chance_key, (_BATCH,))
+    restart, jolt = (slots < steady) & (chance < _RESTARTS), (slots >= steady) & (chance < _JOLTS)
+    start = jax.tree.map(lambda x: x[jnp.where(jolt, donors, slots)], now.pool)
+    start = _choose(jolt, start._replace(latent=fresh.latent), start)
+    return slots, _choose(restart, fresh, start), jnp.where(restart | jolt, 0, now.ages[slots])
 
 
 def _actor_loss(

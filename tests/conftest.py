@@ -1,0 +1,53 @@
+import jax
+import pytest
+from hypothesis import settings
+
+import aidif
+from aidif.study.toy import GAINS, random_log
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_each_program_once(tmp_path_factory):
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+
+
+@pytest.fixture(scope="session")
+def pump_logs():
+    """A leaking level and its pump, which is strong or weak."""
+    names = {"observation_names": ["level"], "action_names": ["pump"], "sample_period": 0.1}
+    return aidif.load_logs({r: random_log(r, 3_000, i) | names for i, r in enumerate(GAINS)})
+
+
+@pytest.fixture(scope="session")
+def pump_file(pump_logs, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pump") / "pump.aidif"
+    aidif.train(
+        pump_logs,
+        aidif.target("level", 1.0) + aidif.keep("level", high=1.5),
+        limits={"pump": (-0.4, 0.9)},
+        rate_limits={"pump": 0.3},
+        config=aidif.TrainingConfig(effort=0.3, width=48),
+        progress=False,
+    ).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def _pump(pump_file):
+    return aidif.load(pump_file)
+
+
+@pytest.fixture
+def pump(_pump):
+    _pump.set_target("level", 1.0)
+    _pump.fallback = None
+    _pump.reset(seed=0)
+    return _pump
+
+
+@pytest.fixture(scope="session")
+def cheetah():
+    return aidif.load("halfcheetah")

@@ -1,0 +1,135 @@
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import aidif
+from aidif.study.toy import Leak
+
+READINGS = 1 + 0.05 * np.random.default_rng(0).standard_normal((10, 1))
+
+
+def run(controller, schedule):
+    """Levels and reports of one closed-loop episode."""
+    env, steps = Leak(schedule), []
+    level, _ = env.reset(seed=0)
+    for _ in range(50):
+        level = env.step(controller.act(level))[0]
+        steps.append((level[0], controller.report))
+    levels, reports = zip(*steps, strict=True)
+    return np.array(levels), reports
+
+
+def test_it_notices_the_switch_and_holds_its_target(pump):
+    levels, reports = run(pump, {0: "strong", 25: "weak"})
+    assert [report.regime for report in reports[5:]] == ["strong"] * 21 + ["weak"] * 24
+    assert [step for step, report in enumerate(reports) if report.changed] == [26]
+    assert np.abs(levels[35:] - 1).mean() < 0.08
+    last = reports[-1]
+    assert last.plan.shape == last.predicted.shape == (15, 1)
+    assert last.predicted[0, 0] == pytest.approx(levels[-1], abs=0.08)
+    assert sum(last.belief.values()) == pytest.approx(1)
+    assert (last.fault, last.unknown) == (None, False)
+
+
+def test_the_target_moves_without_training_but_not_past_a_keep(pump):
+    pump.set_target("level", 0.4)
+    assert run(pump, {0: "strong"})[0][20:].mean() == pytest.approx(0.4, abs=0.08)
+    pump.set_target("level", 2.0)
+    levels = run(pump, {0: "strong"})[0][20:]
+    assert levels.min() > 1 and levels.max() < 1.5
+    with pytest.raises(aidif.AidifError, match="the logs cover level"):
+        pump.set_target("level", 50)
+
+
+def test_the_same_actions_after_saving_and_loading_in_a_new_process(pump, tmp_path):
+    pump.save(tmp_path / "copy.aidif")
+    program = (
+        "import aidif, sys; c = aidif.load(sys.argv[1]); c.reset(seed=0);"
+        f"print([c.act(o).item() for o in {READINGS.tolist()}])"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / "copy.aidif"], text=True
+    )
+    assert printed.strip() == str([pump.act(reading).item() for reading in READINGS])
+
+
+def test_an_unseeded_run_replays_from_its_recorded_seed(pump):
+    def play():
+        return [pump.act(reading, applied=[0.1]).item() for reading in [*READINGS, [np.nan], [1]]]
+
+    pump.reset()
+    first = play()
+    pump.reset(pump.seed)
+    assert play() == first
+
+
+def test_nothing_compiles_after_the_first_step(pump, caplog):
+    pump.act([1.0])
+    with jax.log_compiles():
+        pump.act(np.float64([1]), applied=[0])
+        pump.set_target("level", 0.5)
+        pump.act([np.nan], fallback=[0])
+        pump.reset()
+        pump.act(np.array([1]))
+        assert pump.report.regime in pump.regime_names
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(0)
+        assert caplog.records
+
+
+def test_batches_and_predict_act_as_single_calls_do(pump):
+    single = [pump.act(reading) for reading in READINGS[:3]]
+    batch = pump.batch([0, 1])
+    np.testing.assert_allclose([batch.act([r, r])[0] for r in READINGS[:3]], single, atol=1e-4)
+    for _ in range(2):
+        actions = [
+            pump.predict([r, r], episode_start=[i == 0] * 2)[0][1]
+            for i, r in enumerate(READINGS[:3])
+        ]
+        np.testing.assert_allclose(actions, single, atol=1e-4)
+
+
+def test_in_shadow_the_belief_follows_the_applied_actions(pump):
+    env, random = Leak({0: "weak"}), np.random.default_rng(0)
+    level, applied = env.reset(seed=0)[0], None
+    for _ in range(10):
+        pump.act(level, applied=applied)
+        level = env.step(applied := random.uniform(-0.4, 0.9, 1))[0]
+    assert pump.report.belief["weak"] > 0.99
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+def test_a_fault_plays_out_the_plan_and_spares_the_belief(pump, bad):
+    before = run(pump, {0: "weak"})[1][-1]
+    played = [pump.act([bad]) for _ in before.plan[1:]]
+    np.testing.assert_array_equal(played, before.plan[1:])
+    assert "level" in pump.report.fault
+    assert pump.report.belief == before.belief
+    with pytest.raises(aidif.AidifError, match="fallback"):
+        pump.act([bad])
+    pump.fallback = [0.0]
+    assert [pump.act([bad]) for _ in range(4)][-1] == 0
+    pump.act([1.0])
+    assert (pump.report.fault, pump.report.changed, pump.report.regime) == (None, False, "weak")
+
+
+@given(st.lists(st.floats(width=32) | st.floats(-3, 3), min_size=2, max_size=40))
+def test_no_reading_breaks_a_limit(_pump, readings):
+    _pump.reset(seed=0)
+    actions = np.float64([_pump.act([reading], fallback=[0.9]) for reading in readings])[:, 0]
+    assert actions.min() >= -0.4 and actions.max() <= 0.9
+    assert np.abs(np.diff(actions)).max() <= 0.3
+
+
+def test_mistakes_name_their_cause(pump):
+    with pytest.raises(aidif.AidifError, match=r"expected 1 observation values, got 2.*level"):
+        pump.act([1, 2])
+    with pytest.raises(aidif.AidifError, match="outside its limits"):
+        pump.fallback = [5]
+    with pytest.raises(aidif.AidifError, match="candidates"):
+        aidif.PlannerConfig(candidates=0)

@@ -1,0 +1,42 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aidif.export import export_onnx
+from aidif.sim.bodies import HALFCHEETAH
+from aidif.sim.shifted import make_env
+from aidif.study.toy import Leak
+
+OnnxController = runpy.run_path(Path(__file__).parents[1] / "examples/onnx_control.py")[
+    "OnnxController"
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("pump", lambda: Leak({0: "strong", 15: "weak"})),
+        ("cheetah", lambda: make_env(HALFCHEETAH, {15: "gravity=3"})),
+    ],
+    ids=["targets and rate limits", "bundled"],
+)
+def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make):
+    controller, env = request.getfixturevalue(name), make()
+    export_onnx(controller, tmp_path / "a.onnx")
+    exported = OnnxController(str(tmp_path / "a.onnx"))
+    for each in (controller, exported):
+        each.reset(seed=0)
+    if controller.targets.size:
+        exported.inputs["targets"] = controller.targets
+    observation, _ = env.reset(seed=0)
+    for step in range(40):
+        reading = observation * (np.nan if step in (30, 31) else 1)
+        exported.inputs["state"] = controller._state
+        action = controller.act(reading)
+        np.testing.assert_allclose(exported.act(reading), action, atol=1e-4)
+        np.testing.assert_allclose(
+            exported.inputs["state"], controller._state, rtol=1e-2, atol=1e-2
+        )
+        observation = env.step(action)[0]
