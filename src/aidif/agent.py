@@ -148,7 +148,8 @@ def _denoiser(
     model: Model, config: PlannerConfig, state: State, targets: Float[Array, " target"]
 ) -> Denoise:
     network = model.skills.denoiser
-    condition = network.conditioner(context(model, state, targets))
+    situation = context(model, state, targets)
+    condition = network.condition(situation, model.hint(situation))
     if not any(config.conditioning_weight):
         return lambda plans, angle: network(plans, angle, condition)
 

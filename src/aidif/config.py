@@ -64,7 +64,7 @@ class BeliefConfig:
 class PlannerConfig:
     """How plans are sampled, guided and chosen."""
 
-    candidates: Annotated[int, Field(ge=1, le=4096)] = 8
+    candidates: Annotated[int, Field(ge=1, le=4096)] = 4
     """K: plans sampled per decision."""
     horizon: Count | None = None
     """H: actions per plan. By default, and at most, the number trained for."""
@@ -72,13 +72,13 @@ class PlannerConfig:
     """N."""
     ancestral: bool = False
     """Add fresh noise at each denoising step (DDPM) rather than none (DDIM)."""
-    guided_steps: Annotated[int, Field(ge=0)] = 2
+    guided_steps: Annotated[int, Field(ge=0)] = 1
     """How many of the last denoising steps follow the free energy's gradient."""
-    guidance_scale: NonNegative = 0.2
+    guidance_scale: NonNegative = 0.1
     """The length of a guidance step, with actions scaled to [-1, 1]."""
-    guidance_rollout: Count = 1
+    guidance_rollout: Count = 2
     """Steps simulated for the gradient, before the learned value takes over."""
-    scoring_rollout: Count = 1
+    scoring_rollout: Count = 2
     """Steps simulated to choose among the finished plans."""
     hypotheses: Count = 2
     """How many of the likeliest regimes each plan is simulated in."""

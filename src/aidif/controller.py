@@ -50,8 +50,9 @@ class Controller(Observer):
         )
         self._limits = jax.device_get(model.skills.limits)
         self.fallback = fallback
-        self._init = partial(agent.init, model, self.belief_config, self.planner_config)
-        self.packing = Packing(jax.eval_shape(self._init))
+        first = jax.jit(partial(agent.init, model, self.belief_config, self.planner_config))()
+        self.packing = Packing(first)
+        self._first = self.packing.pack(first, np)
         self._step = jax.jit(self.step)
         self._unsaid = np.full(actions, np.nan, np.float32)
         self._streams: Batch | None = None
@@ -93,11 +94,9 @@ class Controller(Observer):
     ) -> Float[Array, " size"]:
         """`agent.step` on a packed state, in which zeros start an episode. It is pure."""
         packing, configs = self.packing, (self.belief_config, self.planner_config)
-        with jax.ensure_compile_time_eval():
-            first = packing.pack(self._init())
         scaled = self.model.skills.preference.scale_targets(targets)
         inputs = agent.Inputs(observation, applied, scaled, fallback, noise)
-        before = packing.unpack(jnp.where(state[0] > 0, state, first))
+        before = packing.unpack(jnp.where(state[0] > 0, state, self._first))
         return packing.pack(self._algorithm(self.model, *configs, before, inputs))
 
     @property

@@ -75,7 +75,7 @@ class Skills(eqx.Module):
     denoiser: Denoiser
     critic: MLP
     actor: Policy
-    """Teaches the critic and the denoiser. It takes no part in a decision."""
+    """Teaches the critic and the denoiser, and gives the denoiser its hint."""
     second_opinion: Dynamics
     """Dynamics fitted apart, whose disagreement shows where the logs give no support."""
 
@@ -126,6 +126,21 @@ class Model(eqx.Module):
     ) -> Float[Array, "*batch context"]:
         """c of Eq. 13."""
         return join(state, self.skills.preference.embed(state, targets), latent)
+
+    def hint(self, context: Float[Array, "*batch context"]) -> Float[Array, "*batch action"]:
+        """The actor's likeliest action."""
+        return self.reachable(context, self.skills.actor.mode(context))
+
+    def reachable(
+        self, state: Float[Array, "*batch _"], action: Float[Array, "*batch action"]
+    ) -> Float[Array, "*batch action"]:
+        """Bring an action within the rate limits, smoothly. A context may stand for its state."""
+        scaling = self.world.scaling
+        rate = self.skills.limits.scaled(scaling.action).rate
+        if rate is None:
+            return action
+        previous, most = scaling.last_action(state), jnp.clip(rate, 1e-6, 10)
+        return previous + most * jnp.tanh((action - previous) / most)
 
     def value(self, context: Float[Array, "*batch context"]) -> Float[Array, "*batch"]:
         """The discounted utility to come."""
@@ -219,7 +234,7 @@ def new_skills(world: World, goal: Goal, rate_limited: bool, key: PRNGKeyArray) 
             jnp.full(len(goal.keeps), 3.0),
         ),
         Limits(-bound, bound, bound if rate_limited else None),
-        Denoiser(context, architecture.horizon * scaling.actions, width, keys[0]),
+        Denoiser(context, architecture.horizon, scaling.actions, width, keys[0]),
         MLP(context, 1, 2 * width // 3, 4, keys[1]),
         Policy(context, scaling.actions, 2 * width // 3, 3, keys[2]),
         new_dynamics(scaling, architecture, 1, keys[3])[0],

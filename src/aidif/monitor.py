@@ -41,7 +41,7 @@ class Monitor(Observer):
         super().__init__(world, belief or BeliefConfig())
         first = jax.jit(partial(_init, world, self.belief_config))()
         self._packing = Packing(first)
-        self._first, self._slots = np.asarray(self._packing.pack(first)), self._packing.positions()
+        self._first, self._slots = self._packing.pack(first, np), self._packing.positions()
         self._update = jax.jit(self._step)
         self._scan_block = jax.jit(partial(_scan_block, world, self.belief_config))
         self.reset()

@@ -1,6 +1,7 @@
 """A pytree of arrays as one float32 vector, which costs far less to pass to compiled code."""
 
 import math
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -17,8 +18,10 @@ class Packing(Generic[Tree]):
         self._edges = np.cumsum([0, *(math.prod(leaf.shape) for leaf in self._leaves)]).tolist()
         self.size: int = self._edges[-1]
 
-    def pack(self, tree: Tree) -> Float[Array, " size"]:
-        return jnp.concatenate([jnp.float32(x).ravel() for x in jax.tree.leaves(tree) if x.size])
+    def pack(self, tree: Tree, numpy: ModuleType = jnp) -> Float[Array, " size"]:
+        return numpy.concatenate(
+            [numpy.asarray(x, "float32").ravel() for x in jax.tree.leaves(tree) if x.size]
+        )
 
     def unpack(self, vector: Any) -> Tree:
         """Takes NumPy or JAX arrays, with any leading axes."""

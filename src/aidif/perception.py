@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Bool, Float
 
 from aidif.belief import changes, hazard, regimes
@@ -115,7 +114,13 @@ def update(
     nothing = blank(world, config, belief.inference)._replace(fault=~sound)
     first = Belief(belief.inference, state, state, sound), nothing
     informative = belief.started & sound & jnp.isfinite(clues.evidence.log_likelihood.sum())
-    return optax.tree.where(informative, later, first)
+
+    def choose(one: Array, other: Array) -> Array:
+        if one.dtype == bool:  # ONNX Runtime has no `where` for booleans.
+            return (informative & one) | (~informative & other)
+        return jnp.where(informative, one, other)
+
+    return jax.tree.map(choose, later, first)
 
 
 def examine(

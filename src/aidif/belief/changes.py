@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int, ScalarLike
 from aidif.belief import regimes
 
 _UNSETTLED = -1
-QUIET_STEPS = 5
+QUIET_STEPS = 10
 _STRAIN_RATE, _MOST_SURPRISE = 0.15, 8.0
 _LEAST_SETTLING_LOG_ODDS = 2.2
 

@@ -5,6 +5,7 @@ ones differ in nothing.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax.nn import logsumexp
 from jaxtyping import Array, Float, ScalarLike
 
@@ -33,7 +34,7 @@ def predict(
         return log_joint
     shares = jnp.ones(regimes) if shares is None else shares
     leaving = marginal(log_joint) + jnp.log(hazard / (shares.sum() - shares))
-    others = jnp.where(jnp.eye(regimes, dtype=bool), IMPOSSIBLE, leaving[None])
+    others = jnp.where(np.eye(regimes, dtype=bool), IMPOSSIBLE, leaving[None])
     switched = (logsumexp(others, axis=1) + jnp.log(shares))[:, None]
     stayed = log_joint + jnp.log1p(-hazard)
     capped = logsumexp(stayed[:, -2:], axis=1, keepdims=True)

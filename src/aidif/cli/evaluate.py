@@ -1,5 +1,6 @@
 """`aidif evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,10 @@ from aidif.api import load_controller
 from aidif.cli.environments import EnvOptions
 from aidif.cli.output import note, show_json, show_table
 from aidif.config import BeliefConfig, PlannerConfig
+from aidif.controller import Controller
 from aidif.files import check_writable
 from aidif.report.scores import scores_table
+from aidif.report.video import check_video_path, write_video
 from aidif.sim import evaluation
 
 
@@ -45,14 +48,16 @@ def evaluate(
     record
         Write the episodes to this HDF5 file, for `aidif train --from`.
     video
-        Draw one episode to this GIF or MP4 file, beside the same controller with its belief frozen.
+        Draw one episode to this GIF or WebP file, beside the same controller with its belief frozen.
     overwrite
         Replace those files.
     json
         Print JSON.
     """
-    for path in filter(None, (record, video)):
-        check_writable(path, overwrite)
+    if record:
+        check_writable(record, overwrite)
+    if video:
+        check_video_path(video, overwrite)
     controller = load_controller(model, preset=preset, belief=belief, planner=planner)
     make_env, steps = (where or EnvOptions()).resolve(controller)
     result = evaluation.evaluate(
@@ -65,3 +70,11 @@ def evaluate(
     if record:
         result.save_logs(record, overwrite)
         note(f"Wrote {record}")
+    if video:
+        usual = controller.regime_names[controller.world.calibration.shares.argmax()]
+        still = replace(controller.belief_config, frozen=usual)
+        frozen = Controller(controller.model, still, controller.planner_config)
+        write_video(
+            {"Belief frozen": frozen, "AIDIF": controller}, make_env, steps, seed, video, overwrite
+        )
+        note(f"Wrote {video}")

@@ -14,35 +14,42 @@ class Denoiser(eqx.Module):
     """Predicts the clean plan. The condition is encoded apart, so once per decision."""
 
     conditioner: MLP
-    unconditional: Float[Array, " width"]
+    unconditional: Float[Array, " condition"]
     """The encoding of ∅ in Eq. 14."""
     inputs: Linear
-    hidden: tuple[Linear, ...]
+    hidden: Linear
     outputs: Linear
 
-    def __init__(self, context: int, plan: int, width: int, key: PRNGKeyArray) -> None:
-        keys = jax.random.split(key, 5)
-        self.conditioner = MLP(context, width, width, 2, keys[0])
-        self.unconditional = jnp.zeros(width)
-        self.inputs = Linear(plan + 2 * len(_FREQUENCIES), width, keys[1])
-        self.hidden = (Linear(width, width, keys[2]),)
-        self.outputs = Linear(width, 2 * plan, keys[4], gain=0.05)
+    def __init__(
+        self, context: int, horizon: int, actions: int, width: int, key: PRNGKeyArray
+    ) -> None:
+        keys = jax.random.split(key, 4)
+        self.conditioner = MLP(context + actions, width, width, 2, keys[0])
+        self.unconditional = jnp.zeros(width + actions)
+        self.inputs = Linear(horizon * actions + 2 * len(_FREQUENCIES), width, keys[1])
+        self.hidden = Linear(width, width, keys[2])
+        self.outputs = Linear(width, 2 * horizon * actions, keys[3], gain=0.05)
+
+    def condition(
+        self, context: Float[Array, "*batch context"], hint: Float[Array, "*batch action"]
+    ) -> Float[Array, "*batch condition"]:
+        """`hint` is the expected first action. Relearning it would cost the precision it needs."""
+        return join(self.conditioner(join(context, hint)), hint)
 
     def __call__(
         self,
         noisy: Float[Array, "*#batch horizon action"],
         angle: Float[Array, "*#batch"],
-        condition: Float[Array, "*#batch width"],
+        condition: Float[Array, "*#batch condition"],
     ) -> Float[Array, "*batch horizon action"]:
-        angle = jnp.asarray(angle)
+        actions, angle = noisy.shape[-1], jnp.asarray(angle)[..., None]
         flat = noisy.reshape(*noisy.shape[:-2], -1)
-        phases = angle[..., None] * jnp.array(_FREQUENCIES)
-        signal = jnp.cos(angle)[..., None]
-        x = self.inputs(join(signal * flat, jnp.sin(phases), jnp.cos(phases))) + condition
-        x = jax.nn.silu(x)
-        for layer in self.hidden:
-            x = x + jax.nn.silu(layer(x))
+        phases, signal = angle * jnp.array(_FREQUENCIES), jnp.cos(angle)
+        x = self.inputs(join(signal * flat, jnp.sin(phases), jnp.cos(phases)))
+        x = jax.nn.silu(x + condition[..., :-actions])
+        x = x + jax.nn.silu(self.hidden(x))
         # The clean plan is a learned blend of the noisy one and a guess, as it is for a Gaussian.
         guess, trust = jnp.split(self.outputs(x), 2, axis=-1)
+        guess = join(condition[..., -actions:], guess[..., actions:])
         clean = guess + signal * jax.nn.sigmoid(trust) * (flat - signal * guess)
         return clean.reshape(*clean.shape[:-1], *noisy.shape[-2:])

@@ -41,7 +41,8 @@ class MLP(eqx.Module):
         self.last = Linear(width, outputs, last, gain=0.05)
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        x = jax.nn.silu(self.first(x))
+        batch = x.shape[:-1]
+        x = jax.nn.silu(self.first(x.reshape(-1, x.shape[-1])))
         for layer in self.hidden:
             x = x + jax.nn.silu(layer(x))
-        return self.last(x)
+        return self.last(x).reshape(*batch, -1)

@@ -18,6 +18,9 @@ class Policy(eqx.Module):
     ) -> None:
         self.body = MLP(inputs, 2 * actions, width, depth, key)
 
+    def mode(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch action"]:
+        return jnp.tanh(jnp.split(self.body(x), 2, axis=-1)[0])
+
     def __call__(
         self, x: Float[Array, "*batch inputs"], noise: Float[Array, "*batch action"]
     ) -> tuple[Float[Array, "*batch action"], Float[Array, "*batch"]]:

@@ -78,9 +78,7 @@ def _act_without_planning(
     last = state.decision
     applied = jnp.where(jnp.isfinite(inputs.applied), inputs.applied, last.plan[0])
     state = agent.observe(model, belief, state, inputs.observation, applied)
-    action, _ = model.skills.actor(
-        agent.context(model, state, inputs.targets), jnp.zeros_like(applied)
-    )
+    action = model.hint(agent.context(model, state, inputs.targets))
     plan = last.plan.at[0].set(model.world.scaling.action.decode(action))
     return state._replace(
         acted=jnp.bool(True), decision=last._replace(plan=plan, left=jnp.int32(1))

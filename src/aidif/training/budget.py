@@ -42,7 +42,7 @@ class Budget(NamedTuple):
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
             dynamics=main(8_000, 24_000),
-            second_opinion=steps(3_000, 5_000),
-            improvement=main(5_000, 6_000),
-            distillation=main(5_000, 7_000),
+            second_opinion=steps(3_000, 4_000),
+            improvement=main(5_000, 9_000),
+            distillation=main(4_000, 6_000),
         )

@@ -15,8 +15,8 @@ from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
 
 _BATCH = 256
-_STARTS_PER_PATH = 24
-_STEPS_PER_ROUND = 1_000
+_STARTS_PER_PATH = 16
+_STEPS_PER_ROUND = 800
 """Gradient steps for which one round of imagined paths is enough."""
 _UNCONDITIONAL = 0.1
 _UNSURE = 0.2
@@ -27,7 +27,7 @@ Paths = tuple[Situation, Array]
 def distil(
     trainer: Trainer, model: Model, data: Dataset, reached: Situation, steps: int, key: PRNGKeyArray
 ) -> Model:
-    """Paths start half from the logs and half from the states that the actor `reached`."""
+    """Paths start from the logs, and from states that the actor `reached`, with a switch or not."""
     horizon, latents = model.world.architecture.horizon, model.latents
     # The first action is the one that gets played, so it counts the most.
     emphasis = 1 / (1 + jnp.arange(horizon)) ** 2 + 0.03
@@ -35,7 +35,7 @@ def distil(
     def update(learner: Learner, paths: Paths, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
         (situations, actions), keys = paths, jax.random.split(key, 7)
         path = jax.random.randint(keys[0], (_BATCH,), 0, len(actions))
-        start = jax.random.randint(keys[1], (_BATCH,), 0, _STARTS_PER_PATH)
+        start = jnp.int32(_STARTS_PER_PATH * jax.random.uniform(keys[1], (_BATCH,)) ** 1.5)
         now = jax.tree.map(lambda x: x[path, start], situations)
         clean = actions[path[:, None], start[:, None] + jnp.arange(horizon)]
 
@@ -44,12 +44,13 @@ def distil(
         doubt = 0.5 * jax.nn.relu(1 - jax.random.uniform(keys[3], (_BATCH, 1)) / _UNSURE)
         latent = (1 - doubt) * now.latent + doubt * rival
         context = model.context(now.state, latent, now.targets)
+        hint = model.hint(context)
         blind = jax.random.bernoulli(keys[4], _UNCONDITIONAL, (_BATCH, 1))
         angle = jnp.pi / 2 * jnp.minimum(jax.random.uniform(keys[5], (_BATCH,), maxval=1.2), 1)
         noisy = diffuse(clean, jax.random.normal(keys[6], clean.shape), angle[:, None, None])
 
         def loss(denoiser: Denoiser) -> tuple[Array, Metrics]:
-            condition = jnp.where(blind, denoiser.unconditional, denoiser.conditioner(context))
+            condition = jnp.where(blind, denoiser.unconditional, denoiser.condition(context, hint))
             errors = ((denoiser(noisy, angle, condition) - clean) ** 2).mean(-1)
             # Unconditional errors are far larger, and would drown the ones that matter.
             value = (jnp.where(blind, 0.1, 1) * emphasis * errors).sum(1).mean()
@@ -69,14 +70,16 @@ def distil(
 def _imagine_paths(model: Model, data: Dataset, reached: Situation, keys: PRNGKeyArray) -> Paths:
     length, count = (
         _STARTS_PER_PATH + model.world.architecture.horizon - 1,
-        len(reached.state) // 2,
+        len(reached.state) // 3,
     )
 
     def one_round(key: PRNGKeyArray) -> Paths:
         logs_key, pool_key, path_key = jax.random.split(key, 3)
         slots = jax.random.randint(pool_key, (count,), 0, len(reached.state))
         logged = from_logs(model, data, logs_key, count)
-        start = jax.tree.map(lambda a, b: jnp.concatenate([a, b[slots]]), logged, reached)
+        steady = jax.tree.map(lambda x: x[slots], reached)
+        switched = steady._replace(latent=logged.latent)
+        start = jax.tree.map(lambda *parts: jnp.concatenate(parts), logged, steady, switched)
         path = imagine(model, start, length, path_key)
         situations = jax.tree.map(lambda x: x[:_STARTS_PER_PATH], path.before)
         return jax.tree.map(lambda x: x.swapaxes(0, 1), (situations, path.action))

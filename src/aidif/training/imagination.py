@@ -54,7 +54,6 @@ def from_logs(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Sit
 def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> Step:
     """Run the actor. As on a real machine, it learns of a switch one step late."""
     scaling, shape = model.world.scaling, (steps, len(start.state))
-    rate = model.skills.limits.scaled(scaling.action).rate
     keys = jax.random.split(key, 5)
     successor = _varied(
         model, jax.random.randint(keys[3], shape[1:], 0, len(model.latents)), keys[4]
@@ -63,9 +62,7 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
     def step(now: Situation, chance: tuple[Array, ...]) -> tuple[Situation, Step]:
         action_noise, state_noise, switches = chance
         action, log_density = model.skills.actor(now.context(model), action_noise)
-        if rate is not None:
-            previous, most = scaling.last_action(now.state), jnp.clip(rate, 1e-6, 10)
-            action = previous + most * jnp.tanh((action - previous) / most)
+        action = model.reachable(now.state, action)
         latent = jnp.where(switches[:, None], successor, now.latent)
         outcome = model.imagine(now.state, action, latent, now.targets, state_noise)
         after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), latent, now.targets)

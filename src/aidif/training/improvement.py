@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from aidif.belief.state import Gaussian
 from aidif.model import Model
 from aidif.networks.mlp import MLP
 from aidif.networks.policy import Policy
@@ -26,10 +27,11 @@ _BATCH, _ROLLOUT, _POOL = 128, 3, 2_048
 _RESTARTS = 0.1
 _TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
+_SLOPE_WEIGHT, _SLOPE_DELTA = 0.2, 0.05
 _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.2
 _TOLERATED_DOUBT = 1.5
-_NEGLIGIBLE_DISAGREEMENT = 0.02
+_NEGLIGIBLE_DISAGREEMENT = 0.5
 _PRICE_RATE, _DEAREST = 0.01, 100.0
 _SHARE_OF_ALLOWANCE = 0.6
 _SETTLED = 4
@@ -65,20 +67,23 @@ def improve(
         keys = jax.random.split(key, 3)
         fresh = from_logs(model, data, keys[0], _BATCH)
         slots, start, ages = _starts(now, fresh, keys[1])
-        actor, (path, returns, doubt) = now.actor.descend(
-            lambda actor: _actor_loss(
-                _with(model, now, actor), now, start, usual, pessimism, keys[2]
-            )
-        )
+
+        def actor_loss(actor: Policy, state: Array) -> tuple[Array, tuple[Step, Array, Array]]:
+            trial, situation = _with(model, now, actor), start._replace(state=state)
+            return _actor_loss(trial, now, situation, usual, pessimism, keys[2])
+
+        differentiate = jax.grad(actor_loss, (0, 1), has_aux=True)
+        (gradient, slopes), (path, returns, doubt) = differentiate(now.actor.network, start.state)
+        actor, slopes = now.actor.follow(gradient), -slopes * _BATCH * _ROLLOUT / model.value_scale
         alive = jnp.cumprod(path.outcome.carry_on / model.world.architecture.discount, axis=0)
         weights = jnp.concatenate([jnp.ones((1, _BATCH)), alive[:-1]])
 
-        def critic_loss(critic: MLP) -> tuple[Array, None]:
-            values = critic(path.before.context(model))[..., 0]
-            losses = optax.huber_loss(values, returns / model.value_scale, delta=0.3)
-            return (weights * losses).mean(), None
-
-        critic, _ = now.critic.descend(critic_loss)
+        critic, _ = now.critic.descend(
+            lambda critic: (
+                _critic_loss(model, critic, path.before, returns, slopes, weights),
+                None,
+            )
+        )
         survived = alive[-1] > 0.5
         end = _choose(survived, jax.tree.map(lambda x: x[-1], path.after), fresh)
         later = _Training(
@@ -139,12 +144,27 @@ def _actor_loss(
     penalty = pessimism * _PENALTY * jnp.clip(now.doubt / _TOLERATED_DOUBT, 1, 3) ** 2
     path = imagine(model, start, _ROLLOUT, key)
     arguments = (path.before.state, path.action, path.after.latent)
-    doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual
+    doubt = _disagreement(model, *arguments, path.outcome.observation) / usual
     utility = path.outcome.utility - entropy_weight * path.log_density - penalty * doubt
     returns = _lambda_returns(
         utility, path.outcome.carry_on, model.value(path.after.context(model))
     )
     return -returns[0].mean() / _ROLLOUT, (path, returns, doubt.mean())
+
+
+def _critic_loss(
+    model: Model, critic: MLP, path: Situation, returns: Array, slopes: Array, weights: Array
+) -> Float[Array, ""]:
+    """The critic learns the returns' slopes too: they are what the actor and guidance follow."""
+    start = jax.tree.map(lambda x: x[0], path)
+    own = jax.grad(lambda state: critic(start._replace(state=state).context(model)).sum())(
+        start.state
+    )
+    misses = optax.huber_loss(
+        critic(path.context(model))[..., 0], returns / model.value_scale, delta=0.3
+    )
+    tilts = optax.huber_loss(own, slopes, delta=_SLOPE_DELTA).sum(-1)
+    return (weights * misses).mean() + _SLOPE_WEIGHT * tilts.mean()
 
 
 def _repriced(now: _Training, load: Array | None, settled: Array) -> Array:
@@ -166,19 +186,25 @@ def _choose(condition: Array, one: Situation, other: Situation) -> Situation:
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(condition, a, b), one, other)
 
 
-def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean: Array) -> Array:
-    """How far the second opinion's prediction is from `mean`, the first's."""
+def _disagreement(
+    model: Model, state: Array, action: Array, latent: Array, first: Gaussian
+) -> Array:
+    """How far the second opinion is from the `first`, in the latter's standard deviations.
+
+    It is the confident errors that an actor exploits, and that raise false alarms.
+    """
     scaling = model.world.scaling
-    change = (mean - scaling.latest(state)) / scaling.change
-    gap = model.skills.second_opinion(state, *model.effective(action, latent)).change - change
-    return jnp.sqrt(jnp.mean(gap**2, axis=-1) + 1e-8)
+    change = model.skills.second_opinion(state, *model.effective(action, latent)).change
+    gap = scaling.latest(state) + scaling.change * change - first.mean
+    variance = jax.lax.stop_gradient(model.world.humbled(first).variance)
+    return jnp.sqrt(jnp.mean(gap**2 / variance, axis=-1) + 1e-8)
 
 
 @jax.jit
 def _usual_disagreement(model: Model, held_out: Dataset, key: PRNGKeyArray) -> Array:
     batch = held_out.transitions(held_out.draw(key, 10_000))
     step = batch.state, batch.action, model.latents[batch.regime]
-    usual = _disagreement(model, *step, model.predict(*step)[0].mean).mean()
+    usual = _disagreement(model, *step, model.predict(*step)[0]).mean()
     return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT)
 
 
