@@ -16,10 +16,12 @@ from aidif.model_file import ModelFile
 from aidif.monitor import Monitor
 from aidif.observer import find_preset
 from aidif.planning.goals import Channel, CostFunction, Goal
+from aidif.training.budget import Budget
 from aidif.training.continuation import continue_model
 from aidif.training.loop import Trainer
 from aidif.training.objective import check_goal, make_limits
 from aidif.training.pipeline import train_model
+from aidif.training.signature import with_signature
 from aidif.training.workspace import job_folder
 from aidif.training.world import Fitted, train_world
 
@@ -81,6 +83,8 @@ def train_monitor(
     config = _checked(logs, config, seed, card, overwrite)
     trainer = Trainer(job_folder(workspace, logs, "monitor", config, seed), progress)
     fitted = train_world(trainer, logs, config, jax.random.key(seed))
+    steps = Budget.for_logs(logs, config).signature
+    fitted = with_signature(trainer, fitted, steps, jax.random.key(seed))
     _write_card(fitted, card, overwrite)
     trainer.finish()
     return Monitor(fitted.world)

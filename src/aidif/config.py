@@ -102,7 +102,7 @@ class TrainingConfig:
     """Units in each hidden layer of the dynamics and the denoiser."""
     horizon: Annotated[int, Field(ge=1, le=256)] = 15
     """Actions in the longest plan."""
-    discount: Probability = 0.98
+    discount: Probability | None = None
     """How much a step's preference counts against the step before."""
     pessimism: NonNegative = 1.0
     """Scales the penalty on going where the logs do not support the dynamics."""

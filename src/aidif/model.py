@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from aidif.belief.adaptation import Space
-from aidif.belief.calibration import Calibration
+from aidif.belief.calibration import Calibration, Misfit, misfit
 from aidif.belief.state import Gaussian
 from aidif.config import Count, Probability, settings
 from aidif.machine import Machine
@@ -16,10 +16,15 @@ from aidif.networks.encoder import Encoder
 from aidif.networks.mlp import MLP, join
 from aidif.networks.policy import Policy
 from aidif.networks.scaling import Affine, Scaling
+from aidif.networks.signature import Signature
 from aidif.planning.free_energy import Outcome
 from aidif.planning.goals import Goal
 from aidif.planning.limits import Limits
 from aidif.planning.preference import Preference
+
+_LEAST_VOTE = -6.0
+_SIGNATURE_WEIGHT = 100.0
+"""A signature is fitted only where the dynamics' evidence is faint, so it far outweighs that."""
 
 
 @settings
@@ -30,6 +35,7 @@ class Architecture:
     horizon: Count
     discount: Probability
     has_encoder: bool = False
+    has_signature: bool = False
 
 
 class World(eqx.Module):
@@ -45,6 +51,7 @@ class World(eqx.Module):
     """The median of the predicted variance on held-out steps."""
     calibration: Calibration
     encoder: Encoder | None
+    signature: Signature | None = None
 
     def predict(
         self,
@@ -64,6 +71,20 @@ class World(eqx.Module):
         its logs lives there. So no prediction may be surer than the usual one.
         """
         return prediction._replace(variance=jnp.maximum(prediction.variance, self.usual_variance))
+
+    def misfits(
+        self,
+        state: Float[Array, " state"],
+        action: Float[Array, " action"],
+        observation: Float[Array, " observation"],
+    ) -> tuple[Gaussian, Misfit]:
+        """Each regime's prediction of one transition, and how badly it fits."""
+        prediction = self.humbled(self.predict(state, action, self.embeddings)[0])
+        squared_error, log_volume = misfit(prediction, observation)
+        if self.signature is not None:
+            votes = self.signature(self.scaling.recent(state, action, observation))
+            log_volume -= _SIGNATURE_WEIGHT * jnp.logaddexp(votes, _LEAST_VOTE)
+        return prediction, Misfit(squared_error, log_volume)
 
 
 class Skills(eqx.Module):
@@ -191,6 +212,10 @@ def new_encoder(scaling: Scaling, regimes: int, key: PRNGKeyArray) -> Encoder:
     return Encoder(scaling.state_size + scaling.actions + scaling.observations, regimes, key)
 
 
+def new_signature(scaling: Scaling, regimes: int, key: PRNGKeyArray) -> Signature:
+    return Signature(scaling.history * (scaling.observations + scaling.actions), regimes, key)
+
+
 def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -> World:
     """An untrained world of the right shape."""
     observations, regimes = len(machine.observation_names), len(machine.regime_names)
@@ -210,6 +235,7 @@ def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -
         jnp.zeros(observations),
         Calibration.neutral(observations, regimes),
         new_encoder(scaling, regimes, key) if architecture.has_encoder else None,
+        new_signature(scaling, regimes, key) if architecture.has_signature else None,
     )
 
 

@@ -8,7 +8,6 @@ from jaxtyping import Array, Bool, Float
 
 from aidif.belief import changes, hazard, regimes
 from aidif.belief import state as state_filter
-from aidif.belief.calibration import misfit
 from aidif.belief.state import Gaussian
 from aidif.config import BeliefConfig
 from aidif.model import World
@@ -130,12 +129,12 @@ def examine(
     action: Float[Array, " action"],
     observation: Float[Array, " observation"],
 ) -> Clues:
-    prediction = world.humbled(world.predict(readings, action, world.embeddings)[0])
+    prediction, misfits = world.misfits(readings, action, observation)
     votes = None
     if config.inference == "encoder" and world.encoder is not None:
         change = (observation - world.scaling.latest(readings)) / world.scaling.change
         votes = world.encoder.votes(readings, action, change)
-    evidence = world.calibration.evidence(misfit(prediction, observation))
+    evidence = world.calibration.evidence(misfits)
     residuals = (observation - prediction.mean) / jnp.sqrt(prediction.variance)
     return Clues(prediction, evidence, residuals, votes)
 

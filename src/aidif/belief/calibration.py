@@ -92,13 +92,15 @@ class Calibration(eqx.Module):
         return jnp.log1p(misfit.squared_error / self.channels)
 
 
-def calibrate(held_out: Misfit, channels: int, shares: Float[Array, " regime"]) -> Calibration:
+def calibrate(
+    held_out: Misfit, channels: int, shares: Float[Array, " regime"], warmest: float = 1.0
+) -> Calibration:
     """Fit to misfits of shape (true regime, consecutive steps, predicting regime)."""
     count = held_out.squared_error.shape[0]
     calibration = Calibration.neutral(channels, count)
     own = jnp.diagonal(calibration._excess(held_out), axis1=0, axis2=2)
     moments = jnp.stack([own.mean(0), jnp.maximum(own.std(0), 1e-3)])
-    tails, temperature = _best_likelihood(calibration, held_out)
+    tails, temperature = _best_likelihood(calibration, held_out, warmest)
     fitted = replace(calibration, tails=tails, temperature=temperature, surprise_moments=moments)
     alarms, surprise, strain = jax.device_get(_switch_free(fitted.evidence(held_out), shares))
     # The change probability may raise half of the false alarms, and surprise raises the rest.
@@ -113,7 +115,9 @@ def calibrate(held_out: Misfit, channels: int, shares: Float[Array, " regime"]) 
 
 
 @jax.jit
-def _best_likelihood(calibration: Calibration, held_out: Misfit) -> tuple[Array, Array]:
+def _best_likelihood(
+    calibration: Calibration, held_out: Misfit, warmest: float
+) -> tuple[Array, Array]:
     """The tails and temperature with the least log-loss on a stream spliced from all regimes."""
     count, steps = held_out.squared_error.shape[:2]
     length = min(_SPLICE_LENGTH, steps)
@@ -133,6 +137,7 @@ def _best_likelihood(calibration: Calibration, held_out: Misfit) -> tuple[Array,
         return jax.lax.scan(step, start, (trial.evidence(stream).log_likelihood, truth))[1].mean()
 
     tails, temperatures = (jnp.float32(x.ravel()) for x in np.meshgrid(_TAILS, _TEMPERATURES))
+    temperatures *= warmest
     best = jax.vmap(log_loss)(tails, temperatures).argmin()
     return tails[best], temperatures[best]
 

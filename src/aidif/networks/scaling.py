@@ -51,6 +51,16 @@ class Scaling(eqx.Module):
     def last_action(self, state: Float[Array, "*batch state"]) -> Float[Array, "*batch action"]:
         return state[..., self.observations : self.observations + self.actions]
 
+    def recent(
+        self,
+        state: Float[Array, "*batch state"],
+        action: Float[Array, "*batch action"],
+        observation: Float[Array, "*batch observation"],
+    ) -> Float[Array, "*batch recent"]:
+        """The actions and changes of the history, and of the step to `observation`."""
+        change = (observation - self.latest(state)) / self.change
+        return join(action, change, state[..., self.observations :])
+
     def first_state(
         self, observation: Float[Array, "*batch observation"]
     ) -> Float[Array, "*batch state"]:
@@ -64,6 +74,4 @@ class Scaling(eqx.Module):
     ) -> Float[Array, "*batch state"]:
         if self.history == 1:
             return observation
-        change = (observation - self.latest(state)) / self.change
-        whole = join(observation, action, change, state[..., self.observations :])
-        return whole[..., : self.state_size]
+        return join(observation, self.recent(state, action, observation))[..., : self.state_size]

@@ -50,6 +50,7 @@ def write_card(fitted: Fitted, path: PathLike, overwrite: bool = False) -> None:
         overwrite,
         machine=machine,
         history=world.architecture.history,
+        has_signature=world.signature is not None,
         horizon=HORIZON,
         splice=SPLICE,
         ratios={name: relative["model"][-1] / max(relative[name][-1], 1e-9) for name in relative},

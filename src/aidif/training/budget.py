@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from aidif.config import TrainingConfig
 from aidif.logs.episodes import Logs
+from aidif.networks.scaling import Scaling
 
 _AMPLE = 2_000_000
 
@@ -13,12 +16,22 @@ def share_of_full_length(logs: Logs) -> float:
     return min(logs.transitions / _AMPLE, 1) ** 0.5
 
 
+def slowness(scaling: Scaling) -> float:
+    """1 if one step takes the typical channel across most of its spread, and up to 2.7 if less."""
+    return float(np.clip(0.6 / np.median(scaling.change), 1, 2.7))
+
+
+def default_discount(scaling: Scaling) -> float:
+    return 1 - 0.02 / min(slowness(scaling), 2)
+
+
 class Budget(NamedTuple):
     width: int
     depth: int
     sensing: int
     discovery: int
     encoder: int
+    signature: int
     dynamics: int
     second_opinion: int
     improvement: int
@@ -41,8 +54,9 @@ class Budget(NamedTuple):
             sensing=steps(1_500, 2_000),
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
-            dynamics=main(8_000, 24_000),
-            second_opinion=steps(3_000, 4_000),
-            improvement=main(5_000, 9_000),
+            signature=steps(2_000, 8_000),
+            dynamics=main(8_000, 26_000),
+            second_opinion=steps(3_000, 4_500),
+            improvement=main(5_000, 8_000),
             distillation=main(4_000, 6_000),
         )

@@ -12,8 +12,7 @@ from aidif.planning.free_energy import Outcome
 from aidif.training.dataset import Dataset
 
 _FROM_ANOTHER_REGIME = 0.25
-_SWITCH_HAZARD = 0.02
-_BLENDED, _WEAKENED = 0.15, 0.12
+_BLENDED, _WEAKENED = 0.2, 0.1
 _WEAKEST = 0.15
 _FARTHEST = 12.0
 """In standard deviations. Only stops a runaway rollout from overflowing."""
@@ -68,10 +67,11 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
         after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), latent, now.targets)
         return after, Step(now, action, log_density, after, outcome)
 
+    # About one switch falls within the time that the controller looks ahead.
     chance = (
         jax.random.normal(keys[0], (*shape, scaling.actions)),
         jax.random.normal(keys[1], (*shape, scaling.observations)),
-        jax.random.bernoulli(keys[2], _SWITCH_HAZARD, shape),
+        jax.random.bernoulli(keys[2], 1 - model.world.architecture.discount, shape),
     )
     return jax.lax.scan(step, start, chance)[1]
 

@@ -14,24 +14,25 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from aidif.belief.state import Gaussian
 from aidif.model import Model
 from aidif.networks.mlp import MLP
 from aidif.networks.policy import Policy
+from aidif.training.budget import slowness
 from aidif.training.dataset import Dataset
 from aidif.training.imagination import Situation, Step, from_logs, imagine
 from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
 
-_BATCH, _ROLLOUT, _POOL = 128, 3, 2_048
+_STEPS_PER_UPDATE, _BRISK_ROLLOUT, _POOL_PER_BATCH = 384, 3, 16
 _RESTARTS = 0.1
 _TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
-_SLOPE_WEIGHT, _SLOPE_DELTA = 0.2, 0.05
+_FAILURE, _BEST = -2.0, 20.0
 _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
-_PENALTY = 0.2
-_TOLERATED_DOUBT = 1.5
-_NEGLIGIBLE_DISAGREEMENT = 0.5
+_PENALTY = 0.3
+_TOLERATED_DOUBT, _TOLERATED_IF_FRAGILE = 1.5, 0.6
+_NEGLIGIBLE_DISAGREEMENT = 0.02
+_GREAT_DOUBT = 20.0
 _PRICE_RATE, _DEAREST = 0.01, 100.0
 _SHARE_OF_ALLOWANCE = 0.6
 _SETTLED = 4
@@ -62,29 +63,34 @@ def improve(
 ) -> tuple[Model, Situation]:
     """Return the model with its actor and critic trained, and states that the actor reaches."""
     usual = _usual_disagreement(model, held_out, key)
+    # A slow machine needs longer rollouts and lives, and its errors have more steps to add up in.
+    slow = slowness(model.world.scaling)
+    length = round(_BRISK_ROLLOUT * slow)
+    batch = _STEPS_PER_UPDATE // length
+    # A machine that can fail for good is kept to what its logs show best.
+    tolerated = _TOLERATED_IF_FRAGILE if data.terminated.any() else _TOLERATED_DOUBT
 
     def update(now: _Training, data: Dataset, key: PRNGKeyArray) -> tuple[_Training, Metrics]:
         keys = jax.random.split(key, 3)
-        fresh = from_logs(model, data, keys[0], _BATCH)
-        slots, start, ages = _starts(now, fresh, keys[1])
+        fresh = from_logs(model, data, keys[0], batch)
+        slots, start, ages = _starts(now, fresh, slow, keys[1])
 
-        def actor_loss(actor: Policy, state: Array) -> tuple[Array, tuple[Step, Array, Array]]:
-            trial, situation = _with(model, now, actor), start._replace(state=state)
-            return _actor_loss(trial, now, situation, usual, pessimism, keys[2])
-
-        differentiate = jax.grad(actor_loss, (0, 1), has_aux=True)
-        (gradient, slopes), (path, returns, doubt) = differentiate(now.actor.network, start.state)
-        actor, slopes = now.actor.follow(gradient), -slopes * _BATCH * _ROLLOUT / model.value_scale
-        alive = jnp.cumprod(path.outcome.carry_on / model.world.architecture.discount, axis=0)
-        weights = jnp.concatenate([jnp.ones((1, _BATCH)), alive[:-1]])
-
-        critic, _ = now.critic.descend(
-            lambda critic: (
-                _critic_loss(model, critic, path.before, returns, slopes, weights),
-                None,
+        penalty = slow * pessimism * _PENALTY * jnp.clip(now.doubt / tolerated, 1, 3) ** 2
+        actor, (path, returns, doubt, carry_on) = now.actor.descend(
+            lambda actor: _actor_loss(
+                _with(model, now, actor), now, start, length, usual, penalty, keys[2]
             )
         )
-        survived = alive[-1] > 0.5
+        alive = jnp.cumprod(carry_on / model.world.architecture.discount, axis=0)
+        weights = jnp.concatenate([jnp.ones((1, batch)), alive[:-1]])
+
+        def critic_loss(critic: MLP) -> tuple[Array, None]:
+            values = critic(path.before.context(model))[..., 0]
+            losses = optax.huber_loss(values, returns / model.value_scale, delta=0.3)
+            return (weights * losses).mean(), None
+
+        critic, _ = now.critic.descend(critic_loss)
+        doubt, survived = (weights * doubt).sum() / weights.sum(), alive[-1] > 0.5
         end = _choose(survived, jax.tree.map(lambda x: x[-1], path.after), fresh)
         later = _Training(
             actor,
@@ -105,8 +111,8 @@ def improve(
         Learner.start(skills.critic, optimiser),
         skills.critic,
         skills.preference.prices,
-        eqx.filter_jit(from_logs)(model, data, key, _POOL),
-        jnp.zeros(_POOL, int),
+        eqx.filter_jit(from_logs)(model, data, key, _POOL_PER_BATCH * batch),
+        jnp.zeros(_POOL_PER_BATCH * batch, int),
         jnp.float32(1),
         jnp.float32(0),
     )
@@ -114,17 +120,20 @@ def improve(
     return _with(model, done, done.actor.network), done.pool
 
 
-def _starts(now: _Training, fresh: Situation, key: PRNGKeyArray) -> tuple[Array, Situation, Array]:
+def _starts(
+    now: _Training, fresh: Situation, slow: float, key: PRNGKeyArray
+) -> tuple[Array, Situation, Array]:
     """Slots of the pool, and where their next rollouts start: mostly where the last ones ended.
 
     The few steps after a switch decide an episode, so a part of the pool lives through little
     else: its rollouts keep restarting from the other part's states, under new dynamics.
     """
     slot_key, donor_key, chance_key = jax.random.split(key, 3)
-    steady = round((1 - _TRANSIENT) * _POOL)
-    slots = jax.random.randint(slot_key, (_BATCH,), 0, _POOL)
-    donors = jax.random.randint(donor_key, (_BATCH,), 0, steady)
-    chance = jax.random.uniform(chance_key, (_BATCH,))
+    batch, pool = len(fresh.state), len(now.ages)
+    steady = round((1 - _TRANSIENT) * pool)
+    slots = jax.random.randint(slot_key, (batch,), 0, pool)
+    donors = jax.random.randint(donor_key, (batch,), 0, steady)
+    chance = slow * jax.random.uniform(chance_key, (batch,))
     restart, jolt = (slots < steady) & (chance < _RESTARTS), (slots >= steady) & (chance < _JOLTS)
     start = jax.tree.map(lambda x: x[jnp.where(jolt, donors, slots)], now.pool)
     start = _choose(jolt, start._replace(latent=fresh.latent), start)
@@ -135,36 +144,29 @@ def _actor_loss(
     model: Model,
     now: _Training,
     start: Situation,
+    length: int,
     usual: Array,
-    pessimism: float,
+    penalty: Array,
     key: PRNGKeyArray,
-) -> tuple[Array, tuple[Step, Array, Array]]:
+) -> tuple[Array, tuple[Step, Array, Array, Array]]:
     early = (1 - now.progress) ** 2
     entropy_weight = early * _FIRST_ENTROPY_WEIGHT + (1 - early) * _LAST_ENTROPY_WEIGHT
-    penalty = pessimism * _PENALTY * jnp.clip(now.doubt / _TOLERATED_DOUBT, 1, 3) ** 2
-    path = imagine(model, start, _ROLLOUT, key)
+    path = imagine(model, start, length, key)
     arguments = (path.before.state, path.action, path.after.latent)
-    doubt = _disagreement(model, *arguments, path.outcome.observation) / usual
-    utility = path.outcome.utility - entropy_weight * path.log_density - penalty * doubt
-    returns = _lambda_returns(
-        utility, path.outcome.carry_on, model.value(path.after.context(model))
-    )
-    return -returns[0].mean() / _ROLLOUT, (path, returns, doubt.mean())
+    doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual
+    trust = jax.nn.sigmoid(-6 * jnp.log(doubt / _GREAT_DOUBT))
+    doubt = _GREAT_DOUBT * jnp.log1p(doubt / _GREAT_DOUBT)
 
-
-def _critic_loss(
-    model: Model, critic: MLP, path: Situation, returns: Array, slopes: Array, weights: Array
-) -> Float[Array, ""]:
-    """The critic learns the returns' slopes too: they are what the actor and guidance follow."""
-    start = jax.tree.map(lambda x: x[0], path)
-    own = jax.grad(lambda state: critic(start._replace(state=state).context(model)).sum())(
-        start.state
-    )
-    misses = optax.huber_loss(
-        critic(path.context(model))[..., 0], returns / model.value_scale, delta=0.3
-    )
-    tilts = optax.huber_loss(own, slopes, delta=_SLOPE_DELTA).sum(-1)
-    return (weights * misses).mean() + _SLOPE_WEIGHT * tilts.mean()
+    # Where the models wholly disagree, whatever they promise is replaced by a failure.
+    discount, outcome = model.world.architecture.discount, path.outcome
+    failure = jnp.minimum(model.skills.preference.terminal, _FAILURE) / (1 - discount)
+    utility = trust * jnp.minimum(outcome.utility, _BEST) + (1 - trust) * failure
+    carry_on = trust * outcome.carry_on
+    # Ending the episode must be no way out of the penalty.
+    caution = penalty * (doubt + _TOLERATED_DOUBT * (discount - carry_on) / (1 - discount))
+    utility -= entropy_weight * path.log_density + caution
+    returns = _lambda_returns(utility, carry_on, model.value(path.after.context(model)))
+    return -returns[0].mean() / length, (path, returns, doubt, carry_on)
 
 
 def _repriced(now: _Training, load: Array | None, settled: Array) -> Array:
@@ -186,25 +188,22 @@ def _choose(condition: Array, one: Situation, other: Situation) -> Situation:
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(condition, a, b), one, other)
 
 
-def _disagreement(
-    model: Model, state: Array, action: Array, latent: Array, first: Gaussian
-) -> Array:
-    """How far the second opinion is from the `first`, in the latter's standard deviations.
+def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean: Array) -> Array:
+    """How far the second opinion's prediction is from `mean`, the first's.
 
-    It is the confident errors that an actor exploits, and that raise false alarms.
+    It is not divided by the predicted spread, or the actor would hide where all is unsure.
     """
     scaling = model.world.scaling
-    change = model.skills.second_opinion(state, *model.effective(action, latent)).change
-    gap = scaling.latest(state) + scaling.change * change - first.mean
-    variance = jax.lax.stop_gradient(model.world.humbled(first).variance)
-    return jnp.sqrt(jnp.mean(gap**2 / variance, axis=-1) + 1e-8)
+    change = (mean - scaling.latest(state)) / scaling.change
+    gap = model.skills.second_opinion(state, *model.effective(action, latent)).change - change
+    return jnp.sqrt(jnp.mean(gap**2, axis=-1) + 1e-8)
 
 
 @jax.jit
 def _usual_disagreement(model: Model, held_out: Dataset, key: PRNGKeyArray) -> Array:
     batch = held_out.transitions(held_out.draw(key, 10_000))
     step = batch.state, batch.action, model.latents[batch.regime]
-    usual = _disagreement(model, *step, model.predict(*step)[0]).mean()
+    usual = _disagreement(model, *step, model.predict(*step)[0].mean).mean()
     return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT)
 
 

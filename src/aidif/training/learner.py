@@ -32,8 +32,5 @@ class Learner(eqx.Module, Generic[Network]):
     def descend(self, loss: Callable[[Network], tuple[Any, Any]]) -> tuple["Learner[Network]", Any]:
         """Take one step down `loss`, which returns its value and anything else to hand back."""
         gradient, extras = jax.grad(loss, has_aux=True)(self.network)
-        return self.follow(gradient), extras
-
-    def follow(self, gradient: Network) -> "Learner[Network]":
         updates, moments = self.optimiser.update(gradient, self.moments, self.network)
-        return Learner(eqx.apply_updates(self.network, updates), moments, self.optimiser)
+        return Learner(eqx.apply_updates(self.network, updates), moments, self.optimiser), extras

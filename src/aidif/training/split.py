@@ -10,7 +10,7 @@ from aidif.errors import AidifError
 from aidif.logs.episodes import Episode, Logs
 
 FEWEST_TRANSITIONS = 50
-_FEWEST_PIECES = 16
+_FEWEST_PIECES, _SHORTEST_PIECE = 100, 20
 _LONG_LOGS = 200_000
 
 
@@ -18,7 +18,7 @@ def hold_out(logs: Logs, by_regime: bool = True) -> tuple[list[Episode], list[Ep
     """Return episodes to train on and others to check with, each with all regimes in it.
 
     One in 6 is held out, or one in 20 of long logs. A regime with few episodes has them cut
-    into pieces first.
+    into short pieces first, or whole phases of a run would be missing from its training steps.
     """
     groups: dict[int, list[Episode]] = defaultdict(list)
     for episode in logs.episodes:
@@ -32,16 +32,26 @@ def hold_out(logs: Logs, by_regime: bool = True) -> tuple[list[Episode], list[Ep
         if count < FEWEST_TRANSITIONS:
             whose = f"the regime {name!r} has" if name else "the logs have"
             raise AidifError(f"{whose} {count} transitions; training needs {FEWEST_TRANSITIONS}")
-        longest = count // _FEWEST_PIECES
-        pieces = [
-            _cut(episode, start, min(start + longest, len(episode)))
-            for episode in episodes
-            for start in range(0, len(episode), longest)
-        ]
-        wanted = count / (20 if count > _LONG_LOGS else 6)
+        longest, wanted = (
+            max(count // _FEWEST_PIECES, _SHORTEST_PIECE),
+            count / (20 if count > _LONG_LOGS else 6),
+        )
+        pieces = [(i, start) for i, e in enumerate(episodes) for start in range(0, len(e), longest)]
+        aside: dict[int, list[int]] = defaultdict(list)
         for index in np.random.default_rng(regime).permutation(len(pieces)):
-            (held_out if wanted > 0 else training).append(pieces[index])
-            wanted -= len(pieces[index])
+            if wanted > 0:
+                owner, start = pieces[index]
+                aside[owner].append(start)
+                wanted -= min(longest, len(episodes[owner]) - start)
+        for owner, episode in enumerate(episodes):
+            bounds = [
+                min(edge, len(episode))
+                for start in sorted(aside[owner])
+                for edge in (start, start + longest)
+            ]
+            for order, (start, end) in enumerate(pairwise([0, *bounds, len(episode)])):
+                if start < end:
+                    (held_out if order % 2 else training).append(_cut(episode, start, end))
     return training, held_out
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from aidif.belief.calibration import Calibration, Misfit, calibrate, misfit
+from aidif.belief.calibration import Calibration, Misfit, calibrate
 from aidif.config import TrainingConfig
 from aidif.errors import AidifError
 from aidif.logs.episodes import Episode, Logs
@@ -17,7 +17,7 @@ from aidif.machine import Machine
 from aidif.model import Architecture, World, new_dynamics
 from aidif.networks.scaling import Affine, Scaling
 from aidif.training import sensing
-from aidif.training.budget import Budget
+from aidif.training.budget import Budget, default_discount
 from aidif.training.dataset import Dataset, make_dataset, measure_scaling
 from aidif.training.discovery import discover, fit_encoder
 from aidif.training.dynamics import Network, fit_dynamics
@@ -69,7 +69,12 @@ def train_world(
         tuple(logs.units.items()),
     )
     architecture = Architecture(
-        scaling.history, budget.width, budget.depth, config.horizon, config.discount, bool(encoder)
+        scaling.history,
+        budget.width,
+        budget.depth,
+        config.horizon,
+        config.discount or default_discount(scaling),
+        bool(encoder),
     )
     start = new_dynamics(scaling, architecture, count, keys[3])
     network = fit_dynamics(trainer, "dynamics", start, data, held_out, budget.dynamics, keys[3])
@@ -97,7 +102,9 @@ def regime_streams(data: Dataset, regimes: int) -> Int[np.ndarray, "regime steps
     return np.stack([np.resize(own, steps) for own in rows])
 
 
-def calibrated(world: World, held_out: Dataset, shares: Array | None = None) -> World:
+def calibrated(
+    world: World, held_out: Dataset, shares: Array | None = None, warmest: float = 1.0
+) -> World:
     """Calibrate the filter, and check the sensor noise: no prediction can be surer than a sensor."""
     streams = regime_streams(held_out, len(world.embeddings))
     world = replace(world, usual_variance=jnp.zeros_like(world.usual_variance))
@@ -109,15 +116,17 @@ def calibrated(world: World, held_out: Dataset, shares: Array | None = None) -> 
     counts = regime_counts(held_out, len(streams))
     shares = jnp.float32(counts / counts.sum()) if shares is None else shares
     misfits = _misfits(world, held_out, streams)[0]
-    return replace(world, calibration=calibrate(misfits, world.scaling.observations, shares))
+    return replace(
+        world, calibration=calibrate(misfits, world.scaling.observations, shares, warmest)
+    )
 
 
 @jax.jit
 def _misfits(world: World, data: Dataset, rows: Array) -> tuple[Misfit, Array]:
     def check(row: Array) -> tuple[Misfit, Array]:
         step = data.transitions(row)
-        prediction = world.humbled(world.predict(step.state, step.action, world.embeddings)[0])
-        return misfit(prediction, step.observation), prediction.variance[step.regime]
+        prediction, misfits = world.misfits(step.state, step.action, step.observation)
+        return misfits, prediction.variance[step.regime]
 
     return jax.lax.map(jax.vmap(check), rows)
 
