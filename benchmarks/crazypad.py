@@ -34,7 +34,7 @@ def part(episode: aidif.Episode, start: int, stop: int) -> aidif.Episode:
 
 
 def splices(logs: aidif.Logs) -> list[Splice]:
-    """Each flight's first hop, continued by each flight's second at the same time after take-off."""
+    """Each flight's first hop, continued by each one's second at the same time after take-off."""
     hops = []
     for episode in (episode for episode in logs.episodes if len(episode) > 2_000):
         on = (episode.actions > 0).all(1)
@@ -101,7 +101,7 @@ def linear_residuals(logs: aidif.Logs) -> Callable[[aidif.Episode, int], np.ndar
 
 
 def cusum_scores(train: aidif.Logs, pairs: list[Splice]) -> list[tuple[float, float]]:
-    """Two-sided CUSUMs of each residual's mean, or of its size. They are told the first condition."""
+    """Two-sided CUSUMs of each residual's mean or size. They are told the first condition."""
     residuals, results = linear_residuals(train), []
     runs = [
         np.concatenate([residuals(half, pair[0].regimes[0]) for half in pair]) for pair in pairs

@@ -120,7 +120,7 @@ class Controller(Observer):
         self._fallback = None if action is None else self._allowed(action)
 
     def set_target(self, channel: int | str, value: float) -> None:
-        """Move a `target` of the goal, within the range that the logs cover. It outlasts `reset`."""
+        """Move a `target` of the goal, within the range of the logs. It outlasts `reset`."""
         index = find_name(channel, self.observation_names, "observation")
         name = self.world.machine.label(self.observation_names[index])
         preference = self.model.skills.preference
@@ -188,7 +188,7 @@ class Controller(Observer):
         return self._limits.low if fallback is None else fallback
 
     def _allowed(self, fallback: ArrayLike) -> np.ndarray:
-        action, low, high = self._checked(fallback, "action"), *self._limits[:2]
+        action, (low, high, _) = self._checked(fallback, "action"), self._limits
         slack = 1e-6 * (high - low)
         for i in np.flatnonzero(~((low - slack <= action) & (action <= high + slack))):
             raise AidifError(

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 Tree = TypeVar("Tree")
 
@@ -18,7 +17,7 @@ class Packing(Generic[Tree]):
         self._edges = np.cumsum([0, *(math.prod(leaf.shape) for leaf in self._leaves)]).tolist()
         self.size: int = self._edges[-1]
 
-    def pack(self, tree: Tree, numpy: ModuleType = jnp) -> Float[Array, " size"]:
+    def pack(self, tree: Tree, numpy: ModuleType = jnp) -> Any:
         return numpy.concatenate(
             [numpy.asarray(x, "float32").ravel() for x in jax.tree.leaves(tree) if x.size]
         )
@@ -29,9 +28,11 @@ class Packing(Generic[Tree]):
             vector[..., start:stop].reshape(vector.shape[:-1] + leaf.shape).astype(leaf.dtype)
             for leaf, start, stop in zip(self._leaves, self._edges, self._edges[1:], strict=False)
         ]
-        return self._structure.unflatten(parts)
+        return jax.tree.unflatten(self._structure, parts)
 
     def positions(self) -> Tree:
         """The same tree, holding each value's index in the vector."""
         spans = zip(self._leaves, self._edges, self._edges[1:], strict=False)
-        return self._structure.unflatten([np.arange(a, b).reshape(x.shape) for x, a, b in spans])
+        return jax.tree.unflatten(
+            self._structure, [np.arange(a, b).reshape(x.shape) for x, a, b in spans]
+        )

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -134,7 +134,9 @@ def _best_likelihood(
             return log_joint, -regimes.marginal(log_joint)[true]
 
         start = regimes.without_recent_change(jnp.full(count, -math.log(count)))
-        return jax.lax.scan(step, start, (trial.evidence(stream).log_likelihood, truth))[1].mean()
+        return jax.lax.scan(step, start, (trial.log_likelihood(stream), jnp.asarray(truth)))[
+            1
+        ].mean()
 
     tails, temperatures = (jnp.float32(x.ravel()) for x in np.meshgrid(_TAILS, _TEMPERATURES))
     temperatures *= warmest
@@ -146,7 +148,7 @@ def _best_likelihood(
 def _switch_free(evidence: changes.Evidence, shares: Array) -> tuple[Array, Array, Array]:
     """The alarm rate at each rung of the ladder, and the surprise and strain at the top one."""
 
-    def run(change_log_odds: Array, stream: changes.Evidence) -> tuple[changes.Signals, Array]:
+    def run(change_log_odds: Any, stream: changes.Evidence) -> tuple[changes.Signals, Array]:
         rules = changes.Rules(_HAZARD, jnp.inf, change_log_odds, shares)
 
         def step(before: changes.Detector, evidence: changes.Evidence) -> tuple:

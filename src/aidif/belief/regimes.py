@@ -36,7 +36,7 @@ def predict(
     leaving = marginal(log_joint) + jnp.log(hazard / (shares.sum() - shares))
     others = jnp.where(np.eye(regimes, dtype=bool), IMPOSSIBLE, leaving[None])
     switched = (logsumexp(others, axis=1) + jnp.log(shares))[:, None]
-    stayed = log_joint + jnp.log1p(-hazard)
+    stayed = log_joint + jnp.log1p(-jnp.asarray(hazard))
     capped = logsumexp(stayed[:, -2:], axis=1, keepdims=True)
     return jnp.concatenate([switched, stayed[:, :-2], capped], axis=1)
 

@@ -48,7 +48,7 @@ def evaluate(
     record
         Write the episodes to this HDF5 file, for `aidif train --from`.
     video
-        Draw one episode to this GIF or WebP file, beside the same controller with its belief frozen.
+        Draw one episode to this GIF or WebP file, beside a run with the belief frozen.
     overwrite
         Replace those files.
     json

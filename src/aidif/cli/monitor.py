@@ -4,6 +4,7 @@ import io
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +86,8 @@ def _load(watcher: Monitor, reading: LogOptions, paths: tuple[str, ...]) -> Logs
         if getattr(reading, f"{kind}s") is None and (
             not names or names != numbered(kind, len(names))
         ):
-            reading = replace(reading, **{f"{kind}s": list(names)})
+            chosen: dict[str, Any] = {f"{kind}s": list(names)}
+            reading = replace(reading, **chosen)
     return reading.load(paths)
 
 

@@ -49,7 +49,7 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 
 def matching(pattern: str, names: Sequence[str]) -> list[str]:
-    """The exact name; else the name in another case, the elements of a list, or a glob's matches."""
+    """The exact name; else the name in another case, a list's elements, or a glob's matches."""
     bare = split_unit(str(pattern))[0]
     folded = bare.casefold()
     return (

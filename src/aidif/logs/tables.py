@@ -91,9 +91,10 @@ def _recording(
         times = cells.seconds_since_start(time[0])
     elif time:
         times = matrix("time")[:, 0] * seconds_per_unit(time[0], units[time[0]], source)
-    ends = (matrix("timeouts") > 0).any(1)
+    ends = np.any(matrix("timeouts") > 0, axis=1)
     if roles["episode"]:
         ends |= last_rows(series[roles["episode"][0]].forward_fill().rle_id().to_numpy())
+    regimes, regime_names = _labels(series[roles["regime"][0]]) if roles["regime"] else (None, ())
     return Recording(
         source,
         matrix("observations"),
@@ -102,10 +103,11 @@ def _recording(
         tuple(roles["actions"]),
         matrix("next_observations") if roles["next_observations"] else None,
         matrix("reward")[:, 0] if roles["reward"] else None,
-        (matrix("terminals") > 0).any(1),
+        np.any(matrix("terminals") > 0, axis=1),
         ends if ends.any() else None,
         times,
-        *(_labels(series[roles["regime"][0]]) if roles["regime"] else (None, ())),
+        regimes,
+        regime_names,
         units={name: units[name] for name in channels if units[name]},
         may_have_holes=True,
     )

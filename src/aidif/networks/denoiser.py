@@ -20,15 +20,13 @@ class Denoiser(eqx.Module):
     hidden: Linear
     outputs: Linear
 
-    def __init__(
-        self, context: int, horizon: int, actions: int, width: int, key: PRNGKeyArray
-    ) -> None:
+    def __init__(self, context: int, plan: int, hint: int, width: int, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 4)
-        self.conditioner = MLP(context + actions, width, width, 2, keys[0])
-        self.unconditional = jnp.zeros(width + actions)
-        self.inputs = Linear(horizon * actions + 2 * len(_FREQUENCIES), width, keys[1])
+        self.conditioner = MLP(context + hint, width, width, 2, keys[0])
+        self.unconditional = jnp.zeros(width + hint)
+        self.inputs = Linear(plan + 2 * len(_FREQUENCIES), width, keys[1])
         self.hidden = Linear(width, width, keys[2])
-        self.outputs = Linear(width, 2 * horizon * actions, keys[3], gain=0.05)
+        self.outputs = Linear(width, 2 * plan, keys[3], gain=0.05)
 
     def condition(
         self, context: Float[Array, "*batch context"], hint: Float[Array, "*batch action"]
@@ -42,14 +40,15 @@ class Denoiser(eqx.Module):
         angle: Float[Array, "*#batch"],
         condition: Float[Array, "*#batch condition"],
     ) -> Float[Array, "*batch horizon action"]:
-        actions, angle = noisy.shape[-1], jnp.asarray(angle)[..., None]
+        width, angle = len(self.hidden.bias), jnp.asarray(angle)[..., None]
         flat = noisy.reshape(*noisy.shape[:-2], -1)
         phases, signal = angle * jnp.array(_FREQUENCIES), jnp.cos(angle)
         x = self.inputs(join(signal * flat, jnp.sin(phases), jnp.cos(phases)))
-        x = jax.nn.silu(x + condition[..., :-actions])
+        x = jax.nn.silu(x + condition[..., :width])
         x = x + jax.nn.silu(self.hidden(x))
         # The clean plan is a learned blend of the noisy one and a guess, as it is for a Gaussian.
         guess, trust = jnp.split(self.outputs(x), 2, axis=-1)
-        guess = join(condition[..., -actions:], guess[..., actions:])
+        hint = condition[..., width:]
+        guess = join(hint, guess[..., hint.shape[-1] :])
         clean = guess + signal * jax.nn.sigmoid(trust) * (flat - signal * guess)
         return clean.reshape(*clean.shape[:-1], *noisy.shape[-2:])

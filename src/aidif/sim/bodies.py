@@ -41,6 +41,10 @@ class Body:
         """The paper's test: `regime` for steps 100–199, nominal before and after."""
         return {100: self.regimes[regime].physics, 200: Physics()}
 
+    def sizes(self) -> tuple[int, int]:
+        observations, actions = self.channel_names()
+        return len(observations), len(actions)
+
     def channel_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Names of the observations and of the actions."""
         model = self.plain_env().get_wrapper_attr("model")

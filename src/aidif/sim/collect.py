@@ -115,7 +115,7 @@ def _episodes(
 ) -> Iterator[Episode]:
     """Yield episodes for ever: of the `varied` style if given states to start from."""
     longest, most_noise = (1_000, 0.0) if starts is None else (100, _MOST_ACTION_NOISE)
-    spread = None if starts is None else _PERTURBATION * starts.std(0)
+    spread = np.zeros(()) if starts is None else _PERTURBATION * starts.std(0)
 
     def begin(env: Imperfect) -> np.ndarray:
         observation, _ = env.reset(seed=int(random.integers(2**31)))

@@ -180,8 +180,8 @@ def evaluate(
         while len(trials) < episodes:
             seeds = range(seed + len(trials), seed + min(len(trials) + len(envs), episodes))
 
-            def on_step(step: int, count: int = len(seeds)) -> None:
-                show(len(trials) + count * min(step, length) // length)
+            def on_step(step: int, done: int = len(trials), count: int = len(seeds)) -> None:
+                show(done + count * min(step, length) // length)
 
             trials += run_episodes(controller, envs, seeds, steps, on_step)
     return Evaluation(trials, controller, _latency(controller, trials[0], seed))

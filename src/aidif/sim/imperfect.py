@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 
 class Imperfect(gymnasium.Wrapper):
-    """Add Gaussian noise of size `sensor_noise`, and apply each action `action_delay` steps late."""
+    """Add Gaussian noise of size `sensor_noise`, and apply actions `action_delay` steps late."""
 
     def __init__(
         self, env: gymnasium.Env, sensor_noise: ArrayLike = 0.0, action_delay: int = 0

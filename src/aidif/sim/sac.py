@@ -69,8 +69,8 @@ def learn(
             count += 1
         if count >= WARM_UP:
             batches = replay[random.integers(min(count, CAPACITY), size=shape)]
-            noise = random.standard_normal((*shape, actions.shape[1]), np.float32)
-            agent = _update(agent, batches, noise, discount)
+            draws = random.standard_normal((*shape, actions.shape[1]), np.float32)
+            agent = _update(agent, batches, draws, discount)
         yield agent
 
 

@@ -31,7 +31,7 @@ class Skill(NamedTuple):
 
 
 def load_teachers(body: Body, folder: Path = BUNDLED_TEACHERS) -> dict[str, Policy]:
-    like = sac.new_policy(*map(len, body.channel_names()), jax.random.key(0))
+    like = sac.new_policy(*body.sizes(), jax.random.key(0))
     return {
         regime: fill_tree(like, read_tensors(_path(folder, body, regime))[1])
         for regime in body.regimes
@@ -42,7 +42,7 @@ def measure_skill(body: Body, regime: str, policy: Policy, episodes: int, seed: 
     """Run a teacher in its own regime: for 1,000 steps, or 500 on a body that can terminate."""
     steps = 500 if body.terminates else 1_000
     env = make_env(body, {0: body.regimes[regime].physics})
-    size = len(body.channel_names()[1])
+    size = body.sizes()[1]
     random = np.random.default_rng(seed)
     total, failures = 0.0, 0
     for episode in range(episodes):
@@ -63,7 +63,7 @@ def train_teachers(body: Body, folder: Path, seed: int = 0, progress: bool = Tru
     On a body that can terminate, learning to stay up is most of the work, so the shifted
     regimes' teachers start from the nominal one.
     """
-    fresh = sac.start(*map(len, body.channel_names()), jax.random.key(seed))
+    fresh = sac.start(*body.sizes(), jax.random.key(seed))
     nominal = folder / f"{body.name}.resume"
     for index, regime in enumerate(body.regimes):
         path = _path(folder, body, regime)

@@ -1,4 +1,4 @@
-"""Decision Diffuser (Ajay et al., 2023): return-conditioned state diffusion and inverse dynamics."""
+"""Decision Diffuser (Ajay et al., 2023): return-conditioned state plans, and inverse dynamics."""
 
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ def train_diffuser(
 
     start = _Networks(
         MLP(size + 2, _WIDTH // 2, _WIDTH // 2, 2, keys[0]),
-        Denoiser(_WIDTH // 2, _HORIZON * size, _WIDTH, keys[1]),
+        Denoiser(_WIDTH // 2, _HORIZON * size, 0, _WIDTH, keys[1]),
         MLP(2 * size, data.scaling.actions, _WIDTH // 2, 3, keys[2]),
     )
     learner = Learner.start(start, adam(2e-3, config.steps))

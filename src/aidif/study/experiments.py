@@ -103,8 +103,8 @@ def trainings(styles: list[str], seeds: int) -> Iterator[Training]:
     *others, main = styles
     for style in others:
         for name, method, only in TABLE_1:
-            tests = (PAPER, DEFAULT) if name in (LABELLED, UNLABELLED) else (DEFAULT,)
-            yield Training(name, method, style, tests, only)
+            plans = name in (LABELLED, UNLABELLED)
+            yield Training(name, method, style, (PAPER, DEFAULT) if plans else (DEFAULT,), only)
     usual = (DEFAULT, *OTHER_SHIFTS, STATIONARY)
     further = {
         LABELLED: (PAPER, *FILTER_ABLATIONS, *PLANNER_ABLATIONS),

@@ -70,14 +70,14 @@ class _ToldBatch:
 
 def _act_without_planning(
     model: Model,
-    belief: BeliefConfig,
-    planner: PlannerConfig,
+    belief_config: BeliefConfig,
+    config: PlannerConfig,
     state: agent.State,
     inputs: agent.Inputs,
 ) -> agent.State:
     last = state.decision
     applied = jnp.where(jnp.isfinite(inputs.applied), inputs.applied, last.plan[0])
-    state = agent.observe(model, belief, state, inputs.observation, applied)
+    state = agent.observe(model, belief_config, state, inputs.observation, applied)
     action = model.hint(agent.context(model, state, inputs.targets))
     plan = last.plan.at[0].set(model.world.scaling.action.decode(action))
     return state._replace(

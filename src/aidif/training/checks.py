@@ -13,6 +13,7 @@ from aidif import perception
 from aidif.config import BeliefConfig
 from aidif.model import World
 from aidif.training.dataset import Dataset
+from aidif.training.linear import features, least_squares
 from aidif.training.world import Fitted, regime_streams
 
 HORIZON = 10
@@ -58,9 +59,8 @@ def _linear_models(world: World, data: Dataset) -> Float[np.ndarray, "regime inp
     """One least-squares model per regime, with the same inputs as the network."""
     draw = jax.jit(lambda data: data.transitions(data.draw(jax.random.key(0), _LINEAR_ROWS)))
     batch = jax.device_get(draw(data))
-    inputs = np.hstack([batch.state, batch.action, np.ones((_LINEAR_ROWS, 1))])
-    own = [batch.regime == regime for regime in range(len(world.embeddings))]
-    return np.stack([np.linalg.lstsq(inputs[rows], batch.change[rows], 1e-5)[0] for rows in own])
+    inputs, own = features(batch), [batch.regime == z for z in range(len(world.embeddings))]
+    return np.stack([least_squares(inputs[rows], batch.change[rows]) for rows in own])
 
 
 @jax.jit

@@ -4,6 +4,9 @@ The decoder is the dynamics, and sees the state and the action, so a code can he
 saying how the machine responds. With 8 codes the posterior under the sticky prior is cheap to
 compute exactly, and the decoder is trained on that. Trained on an encoder's guess, it would
 inherit the encoder's taste for what is easy to see: the gait. The encoder is fitted afterwards.
+
+Left to itself, a network reads the regime off the gait and ignores its codes. A linear model
+cannot, so a mixture of those assigns the codes at first.
 """
 
 import jax
@@ -15,14 +18,17 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from aidif.belief.smoothing import smooth
 from aidif.model import Architecture, new_dynamics, new_encoder
 from aidif.networks.encoder import WINDOW, Encoder
-from aidif.training.dataset import Dataset
+from aidif.networks.mlp import join
+from aidif.training.dataset import Batch, Dataset
 from aidif.training.dynamics import LEARNING_RATE, Network, predict, prediction_loss
 from aidif.training.labels import HAZARD, log_likelihoods
 from aidif.training.learner import Learner, adam
+from aidif.training.linear import fit_mixture
 from aidif.training.loop import Metrics, Trainer
 
-_STRETCHES, _WINDOWS = 12, 3
-_SURVEYED = 2_048
+_STRETCHES, _WINDOWS = 8, 6
+_GUIDED, _LINEAR_TEMPERATURE = 0.35, 0.05
+_SURVEYED = 1_024
 _RAREST = 0.02
 _DISTINCT = 0.05
 """Nats per channel and step by which a code must beat any other on its own windows."""
@@ -30,21 +36,38 @@ _DISTINCT = 0.05
 
 def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGKeyArray) -> Network:
     """Return a decoder with one embedding per regime found, the commonest first."""
+    weights, log_spreads = fit_mixture(*jax.device_get(_sample(data, key)), codes)
 
-    def update(learner: Learner, data: Dataset, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
-        draw_key, code_key = jax.random.split(key)
-        rows, inside = _stretches(data, draw_key, _STRETCHES)
+    def update(
+        now: tuple[Learner, Array], data: Dataset, key: PRNGKeyArray
+    ) -> tuple[tuple, Metrics]:
+        (learner, progress), (rows, inside) = now, _stretches(data, key, _STRETCHES)
         batch = data.transitions(rows)
-        evidence = (log_likelihoods(learner.network, batch) * inside[..., None]).sum(2)
-        posterior = _posterior(evidence)
-        code = jax.random.categorical(code_key, posterior)
+
+        def by_linear_models() -> Array:
+            inputs = join(batch.state, batch.action, jnp.ones(1))
+            errors = jnp.einsum("...i,cio->...co", inputs, weights) - batch.change[..., None, :]
+            return -_LINEAR_TEMPERATURE * (
+                jnp.abs(errors) * jnp.exp(-log_spreads) + log_spreads
+            ).sum(-1)
+
+        fits = jax.lax.cond(
+            progress < _GUIDED, by_linear_models, lambda: log_likelihoods(learner.network, batch)
+        )
+        code = _posterior((fits * inside[..., None]).sum(2)).argmax(-1)
         batch = batch._replace(regime=jnp.broadcast_to(code[..., None], rows.shape))
-        metrics = {"log_likelihood": (jnp.exp(posterior) * evidence).sum() / inside.sum()}
-        return learner.descend(lambda net: (prediction_loss(predict(net, batch), batch), metrics))
+
+        def loss(network: Network) -> tuple[Array, Metrics]:
+            value = prediction_loss(predict(network, batch), batch)
+            return value, {"loss": value}
+
+        learner, metrics = learner.descend(loss)
+        return (learner, progress + 1 / steps), metrics
 
     small = Architecture(data.scaling.history, width=96, depth=4, horizon=1, discount=0.5)
     start = Learner.start(new_dynamics(data.scaling, small, codes, key), adam(LEARNING_RATE, steps))
-    dynamics, embeddings = trainer.fit("regimes", update, start, data, steps, key).network
+    learner, _ = trainer.fit("regimes", update, (start, jnp.zeros(())), data, steps, key)
+    dynamics, embeddings = learner.network
 
     @jax.jit
     def survey(network: Network, data: Dataset) -> Array:
@@ -83,6 +106,12 @@ def fit_encoder(
 
     start = Learner.start(new_encoder(data.scaling, regimes, key), adam(3e-3, steps))
     return trainer.fit("encoder", update, start, data, steps, key).network
+
+
+@jax.jit
+def _sample(data: Dataset, key: PRNGKeyArray) -> tuple[Batch, Array]:
+    rows, inside = (x.reshape(_SURVEYED, -1) for x in _stretches(data, key, _SURVEYED))
+    return data.transitions(rows), inside
 
 
 def _stretches(data: Dataset, key: PRNGKeyArray, count: int) -> tuple[Array, Array]:

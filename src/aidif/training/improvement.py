@@ -27,16 +27,26 @@ _STEPS_PER_UPDATE, _BRISK_ROLLOUT, _POOL_PER_BATCH = 384, 3, 16
 _RESTARTS = 0.1
 _TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
-_FAILURE, _BEST = -2.0, 20.0
+_FAILURE = -2.0
 _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.3
-_TOLERATED_DOUBT, _TOLERATED_IF_FRAGILE = 1.5, 0.6
 _NEGLIGIBLE_DISAGREEMENT = 0.02
 _GREAT_DOUBT = 20.0
 _PRICE_RATE, _DEAREST = 0.01, 100.0
 _SHARE_OF_ALLOWANCE = 0.6
 _SETTLED = 4
 """Rollouts after a start from the logs, which may lie outside a constraint, until it counts."""
+
+
+class _Caution(NamedTuple):
+    tolerated_doubt: float
+    best_utility: float
+    """No step earns more, in standard deviations of the logs' steps."""
+
+
+_STURDY = _Caution(1.25, 20.0)
+_FRAGILE = _Caution(0.6, 1.2)
+"""For a machine whose logs show that it can fail for good."""
 
 
 class _Training(NamedTuple):
@@ -67,8 +77,7 @@ def improve(
     slow = slowness(model.world.scaling)
     length = round(_BRISK_ROLLOUT * slow)
     batch = _STEPS_PER_UPDATE // length
-    # A machine that can fail for good is kept to what its logs show best.
-    tolerated = _TOLERATED_IF_FRAGILE if data.terminated.any() else _TOLERATED_DOUBT
+    tolerated, best = _FRAGILE if data.terminated.any() else _STURDY
 
     def update(now: _Training, data: Dataset, key: PRNGKeyArray) -> tuple[_Training, Metrics]:
         keys = jax.random.split(key, 3)
@@ -78,7 +87,7 @@ def improve(
         penalty = slow * pessimism * _PENALTY * jnp.clip(now.doubt / tolerated, 1, 3) ** 2
         actor, (path, returns, doubt, carry_on) = now.actor.descend(
             lambda actor: _actor_loss(
-                _with(model, now, actor), now, start, length, usual, penalty, keys[2]
+                _with(model, now, actor), now, start, length, usual, penalty, best, keys[2]
             )
         )
         alive = jnp.cumprod(carry_on / model.world.architecture.discount, axis=0)
@@ -147,6 +156,7 @@ def _actor_loss(
     length: int,
     usual: Array,
     penalty: Array,
+    best: float,
     key: PRNGKeyArray,
 ) -> tuple[Array, tuple[Step, Array, Array, Array]]:
     early = (1 - now.progress) ** 2
@@ -160,10 +170,12 @@ def _actor_loss(
     # Where the models wholly disagree, whatever they promise is replaced by a failure.
     discount, outcome = model.world.architecture.discount, path.outcome
     failure = jnp.minimum(model.skills.preference.terminal, _FAILURE) / (1 - discount)
-    utility = trust * jnp.minimum(outcome.utility, _BEST) + (1 - trust) * failure
+    utility = (
+        trust * (best - jax.nn.softplus(4 * (best - outcome.utility)) / 4) + (1 - trust) * failure
+    )
     carry_on = trust * outcome.carry_on
     # Ending the episode must be no way out of the penalty.
-    caution = penalty * (doubt + _TOLERATED_DOUBT * (discount - carry_on) / (1 - discount))
+    caution = penalty * (doubt + _STURDY.tolerated_doubt * (discount - carry_on) / (1 - discount))
     utility -= entropy_weight * path.log_density + caution
     returns = _lambda_returns(utility, carry_on, model.value(path.after.context(model)))
     return -returns[0].mean() / length, (path, returns, doubt, carry_on)

@@ -50,7 +50,7 @@ def probe(
         return predict(network, batch._replace(state=batch.state * seen))
 
     def update(learner: Learner, data: Dataset, key: PRNGKeyArray) -> tuple[Learner, Metrics]:
-        batch, history = data.transitions(data.draw(key, _BATCH)), jnp.resize(lengths, _BATCH)
+        batch, history = data.transitions(data.draw(key, _BATCH)), jnp.resize(lengths, (_BATCH,))
 
         def loss(network: Network) -> tuple[Array, Metrics]:
             value = prediction_loss(predict_with(network, batch, history), batch)

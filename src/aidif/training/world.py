@@ -105,7 +105,7 @@ def regime_streams(data: Dataset, regimes: int) -> Int[np.ndarray, "regime steps
 def calibrated(
     world: World, held_out: Dataset, shares: Array | None = None, warmest: float = 1.0
 ) -> World:
-    """Calibrate the filter, and check the sensor noise: no prediction can be surer than a sensor."""
+    """Calibrate the filter, and check the sensor noise: no prediction is surer than a sensor."""
     streams = regime_streams(held_out, len(world.embeddings))
     world = replace(world, usual_variance=jnp.zeros_like(world.usual_variance))
     variance = _misfits(world, held_out, streams)[1]
