@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aidif.belief import changes
-from aidif.belief.calibration import calibrate, misfit
+from aidif.belief.calibration import Misfit, calibrate, misfit
 from aidif.belief.state import Gaussian
 from aidif.config import PRESETS, BeliefConfig
 
@@ -16,7 +16,8 @@ def misfits(centres, seed, units=1.0):
     readings = np.random.default_rng(seed).normal(centres[..., None], 1, (*centres.shape, CHANNELS))
     means = jnp.array([[0.0], [2.0]]) * jnp.ones(CHANNELS)
     prediction = Gaussian(units * means, units**2 * jnp.ones_like(means))
-    return misfit(prediction, jnp.asarray(units * readings[..., None, :]))
+    fit = misfit(prediction, jnp.asarray(units * readings[..., None, :]))
+    return Misfit(*jnp.broadcast_arrays(*fit))
 
 
 def calibrated(units=1.0):

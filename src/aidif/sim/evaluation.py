@@ -33,8 +33,6 @@ _TIMED_STEPS = 300
 class Evaluation:
     trials: list[Trial]
     controller: Any
-    latency: dict[str, float]
-    """Milliseconds for one `act`, by percentile."""
 
     def returns(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Each episode's sum of rewards over steps `start` to `stop` − 1."""
@@ -97,7 +95,20 @@ class Evaluation:
                 alarms.append(trial.percepts.changed[calm])
         return float(1_000 * np.concatenate(alarms).mean()) if alarms else None
 
-    def summary(self) -> dict[str, Any]:
+    @cached_property
+    def latency(self) -> dict[str, float]:
+        """Milliseconds for one `act`, replaying an episode singly. It resets the controller."""
+        first, *rest = self.trials[0].observations[: 1 + _TIMED_STEPS]
+        reset(self.controller, 0)
+        self.controller.act(first)
+        stamps = [time.perf_counter()]
+        for observation in rest:
+            self.controller.act(observation)
+            stamps.append(time.perf_counter())
+        reset(self.controller, 0)
+        return {f"p{p}": float(1e3 * np.percentile(np.diff(stamps), p)) for p in (50, 99)}
+
+    def summary(self, timed: bool = True) -> dict[str, Any]:
         return {
             "episodes": len(self.trials),
             "windows": {name: window._asdict() for name, window in self.windows.items()},
@@ -106,8 +117,7 @@ class Evaluation:
             "median_delay": float(np.median(self.delays)) if self.delays else None,
             "accuracy": self.accuracy,
             "false_alarms_per_1000": self.false_alarms,
-            "latency_ms": self.latency,
-        }
+        } | ({"latency_ms": self.latency} if timed else {})
 
     def save_logs(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the episodes, without regime labels, as logs to learn further from."""
@@ -184,21 +194,8 @@ def evaluate(
                 show(done + count * min(step, length) // length)
 
             trials += run_episodes(controller, envs, seeds, steps, on_step)
-    return Evaluation(trials, controller, _latency(controller, trials[0], seed))
+    return Evaluation(trials, controller)
 
 
 def _switches(trial: Trial) -> list[int]:
     return [step + 1 for step, (a, b) in enumerate(pairwise(trial.truth)) if a != b]
-
-
-def _latency(controller: Any, trial: Trial, seed: int) -> dict[str, float]:
-    """Replay an episode's observations one by one, as a real machine would send them."""
-    reset(controller, seed)
-    controller.act(trial.observations[0])
-    seconds = []
-    for observation in trial.observations[1 : 1 + _TIMED_STEPS]:
-        start = time.perf_counter()
-        controller.act(observation)
-        seconds.append(time.perf_counter() - start)
-    reset(controller, seed)
-    return {f"p{p}": float(1e3 * np.percentile(seconds, p)) for p in (50, 99)}

@@ -147,7 +147,10 @@ def _variant(made: Any, test: Test) -> Any:
 
 def _record(result: Evaluation) -> dict[str, Any]:
     """Returns are per episode and window, and rewards are the mean at each step."""
-    summary, rewards = result.summary(), np.mean([trial.rewards for trial in result.trials], 0)
+    summary, rewards = (
+        result.summary(timed=False),
+        np.mean([trial.rewards for trial in result.trials], 0),
+    )
     windows = zip(result.edges, result.edges[1:], strict=False)
     return {
         "returns": np.transpose([result.returns(a, b) for a, b in windows]).round(1).tolist(),

@@ -42,10 +42,12 @@ class _Caution(NamedTuple):
     tolerated_doubt: float
     best_utility: float
     """No step earns more, in standard deviations of the logs' steps."""
+    doubt_after_end: float
+    """Ending the episode must be no way out of the penalty, so it goes on at this doubt."""
 
 
-_STURDY = _Caution(1.25, 20.0)
-_FRAGILE = _Caution(0.6, 1.2)
+_STURDY = _Caution(1.25, 20.0, 1.25)
+_FRAGILE = _Caution(0.6, 1.2, 5.0)
 """For a machine whose logs show that it can fail for good."""
 
 
@@ -77,17 +79,19 @@ def improve(
     slow = slowness(model.world.scaling)
     length = round(_BRISK_ROLLOUT * slow)
     batch = _STEPS_PER_UPDATE // length
-    tolerated, best = _FRAGILE if data.terminated.any() else _STURDY
+    caution = _FRAGILE if data.terminated.any() else _STURDY
 
     def update(now: _Training, data: Dataset, key: PRNGKeyArray) -> tuple[_Training, Metrics]:
         keys = jax.random.split(key, 3)
         fresh = from_logs(model, data, keys[0], batch)
         slots, start, ages = _starts(now, fresh, slow, keys[1])
 
-        penalty = slow * pessimism * _PENALTY * jnp.clip(now.doubt / tolerated, 1, 3) ** 2
+        penalty = (
+            slow * pessimism * _PENALTY * jnp.clip(now.doubt / caution.tolerated_doubt, 1, 3) ** 2
+        )
         actor, (path, returns, doubt, carry_on) = now.actor.descend(
             lambda actor: _actor_loss(
-                _with(model, now, actor), now, start, length, usual, penalty, best, keys[2]
+                _with(model, now, actor), now, start, length, usual, penalty, caution, keys[2]
             )
         )
         alive = jnp.cumprod(carry_on / model.world.architecture.discount, axis=0)
@@ -156,7 +160,7 @@ def _actor_loss(
     length: int,
     usual: Array,
     penalty: Array,
-    best: float,
+    caution: _Caution,
     key: PRNGKeyArray,
 ) -> tuple[Array, tuple[Step, Array, Array, Array]]:
     early = (1 - now.progress) ** 2
@@ -168,15 +172,14 @@ def _actor_loss(
     doubt = _GREAT_DOUBT * jnp.log1p(doubt / _GREAT_DOUBT)
 
     # Where the models wholly disagree, whatever they promise is replaced by a failure.
-    discount, outcome = model.world.architecture.discount, path.outcome
+    discount, outcome, best = model.world.architecture.discount, path.outcome, caution.best_utility
     failure = jnp.minimum(model.skills.preference.terminal, _FAILURE) / (1 - discount)
     utility = (
         trust * (best - jax.nn.softplus(4 * (best - outcome.utility)) / 4) + (1 - trust) * failure
     )
     carry_on = trust * outcome.carry_on
-    # Ending the episode must be no way out of the penalty.
-    caution = penalty * (doubt + _STURDY.tolerated_doubt * (discount - carry_on) / (1 - discount))
-    utility -= entropy_weight * path.log_density + caution
+    cost = penalty * (doubt + caution.doubt_after_end * (discount - carry_on) / (1 - discount))
+    utility -= entropy_weight * path.log_density + cost
     returns = _lambda_returns(utility, carry_on, model.value(path.after.context(model)))
     return -returns[0].mean() / length, (path, returns, doubt, carry_on)
 
