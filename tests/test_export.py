@@ -34,7 +34,7 @@ def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make):
     for step in range(40):
         reading = observation * (np.nan if step in (30, 31) else 1)
         exported.inputs["state"] = controller._state
-        action = controller.act(reading)
+        action = controller.act(reading, fallback=exported.inputs["fallback"])
         np.testing.assert_allclose(exported.act(reading), action, atol=1e-4)
         np.testing.assert_allclose(
             exported.inputs["state"], controller._state, rtol=1e-2, atol=1e-2

@@ -78,12 +78,12 @@ class ControlReport(Report):
     @property
     def plan(self) -> Float[np.ndarray, "horizon action"]:
         """The chosen actions, starting with the one just returned."""
-        return np.array(self._decision.plan)
+        return np.array(self._decision.plan[: max(self._decision.left, 1)])
 
     @cached_property
     def predicted(self) -> Float[np.ndarray, "horizon observation"]:
         """The observation expected after each action of the plan."""
-        return np.array(self._foresee())
+        return np.array(self._foresee())[: len(self.plan)]
 
     @property
     def risk(self) -> float:

@@ -105,8 +105,7 @@ def target(
 ) -> Goal:
     """Hold a channel at `value`, which `Controller.set_target` can move later.
 
-    The penalty is quadratic within `tolerance` (a tenth of the channel's spread by default)
-    and linear beyond.
+    Errors within `tolerance` (a tenth of the channel's spread by default) cost little.
     """
     return Goal((Target(channel, value, tolerance, weight),))
 

@@ -77,8 +77,10 @@ class Preference(eqx.Module):
                     total -= term.weight * self.cost(observation, action) / self.cost_scale
         if self.goal.targets:
             weights = jnp.array([term.weight for term in self.goal.targets])
-            distance = jnp.sqrt(1 + self._errors(observation, targets) ** 2) - 1
-            total -= (weights * self._tolerances() * distance).sum(-1)
+            # The logarithm makes the last few tolerances count; the line pulls from afar.
+            squares = self._errors(observation, targets) ** 2
+            distance = jnp.log1p(squares) / 2 + self._tolerances() * (jnp.sqrt(1 + squares) - 1) / 2
+            total -= (weights * distance).sum(-1)
         return self.standardiser.encode(total)
 
     def breaches(self, expected: Gaussian) -> Breaches:
