@@ -25,6 +25,7 @@ class Change:
     """Of the observation that raised the alarm, counting data rows from 0."""
     time: float | None
     before: str
+    """The regime believed in most since the last change."""
     regime: str
     probability: float
     surprise: float
@@ -33,24 +34,28 @@ class Change:
 
 
 def changes_in_scan(machine: Machine, scan: Scan) -> Iterator[Change]:
-    episode, percepts = scan
+    (episode, percepts), last = scan, 0
     for step in np.flatnonzero(percepts.changed).tolist():
         span = slice(max(step - RECENT, 0), step + _SETTLING_STEPS + 1)
         around = [Percept(*row) for row in zip(*(field[span] for field in percepts), strict=True)]
         time = None if episode.times is None else float(episode.times[step + 1])
         row = episode.first_row + step + 1
-        yield _change(machine, episode.source, row, time, around, step - span.start)
+        held, last = np.sum(percepts.regimes[last:step], 0), step
+        yield _change(machine, episode.source, row, time, held, around, step - span.start)
 
 
 def changes_in_stream(monitor: Monitor, stream: Stream) -> Iterator[Change]:
     machine, size = monitor.world.machine, len(monitor.observation_names)
     machine.check_units(stream.units)
     recent: deque[Percept] = deque(maxlen=RECENT + _SETTLING_STEPS + 1)
-    pending: tuple[int, float | None] | None = None
+    pending: tuple[int, float | None, np.ndarray] | None = None
+    held = np.zeros(len(machine.regime_names))
     action, last_time, seen = None, None, 0
 
-    def announce(row: int, time: float | None) -> Change:
-        return _change(machine, "standard input", row, time, list(recent), len(recent) - 1 - seen)
+    def announce(row: int, time: float | None, held: np.ndarray) -> Change:
+        return _change(
+            machine, "standard input", row, time, held, list(recent), len(recent) - 1 - seen
+        )
 
     for row, (values, time) in enumerate(stream):
         period = machine.sample_period
@@ -70,7 +75,8 @@ def changes_in_stream(monitor: Monitor, stream: Stream) -> Iterator[Change]:
         recent.append(report.percept)
         seen += 1
         if report.changed:
-            pending, seen = (row, time), 0
+            pending, seen, held = (row, time, held), 0, 0 * held
+        held += report.percept.regimes
         if pending and seen == _SETTLING_STEPS:
             yield announce(*pending)
             pending = None
@@ -79,18 +85,24 @@ def changes_in_stream(monitor: Monitor, stream: Stream) -> Iterator[Change]:
 
 
 def _change(
-    machine: Machine, source: str, row: int, time: float | None, around: list[Percept], alarm: int
+    machine: Machine,
+    source: str,
+    row: int,
+    time: float | None,
+    held: np.ndarray,
+    around: list[Percept],
+    alarm: int,
 ) -> Change:
     residuals = np.array([percept.residuals for percept in around[: alarm + 1]])
     worst = residuals[np.abs(residuals).argmax(0), np.arange(residuals.shape[1])]
-    first, last = np.asarray(around[0].regimes), np.asarray(around[-1].regimes)
+    last = np.asarray(around[-1].regimes)
     if time is None and machine.sample_period:
         time = row * machine.sample_period
     return Change(
         source,
         row,
         time,
-        machine.regime_names[first.argmax()],
+        machine.regime_names[held.argmax()],
         machine.regime_names[last.argmax()],
         float(last.max()),
         float(around[alarm].surprise),

@@ -41,7 +41,7 @@ def monitor(
     logs
         Files or folders, with the model's channels. Give none to read standard input.
     false_alarm_rate
-        Per step; 0.001 by default.
+        Per step; 0.0005 by default.
     page
         Also write an HTML page with plots.
     overwrite

@@ -12,6 +12,7 @@ MISSING = ("nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?")
 SECONDS_PER = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9} | {
     "min": 60,
     "h": 3_600,
+    "days": 86_400,
 }
 WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 

@@ -42,6 +42,7 @@ def read_delimited(path: Path, expected: Sequence[str]) -> tuple[pl.DataFrame, L
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(islice(file, LINES_SEARCHED))
+            line_end = "\r" if file.newlines == "\r" else "\n"
     except UnicodeDecodeError:
         raise AidifError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     layout = find_layout(lines, expected)
@@ -55,6 +56,7 @@ def read_delimited(path: Path, expected: Sequence[str]) -> tuple[pl.DataFrame, L
     cells = pl.read_csv(
         path,
         has_header=False,
+        eol_char=line_end,
         separator=layout.separator,
         skip_lines=layout.lines_before_data,
         schema=dict.fromkeys(names, pl.String),
@@ -101,7 +103,7 @@ def _layout(lines: Sequence[str], separator: str, expected: Sequence[str]) -> La
     headings, first = rows[header], min(number for number in numeric if number > header)
     between = [row for number, row in rows.items() if header < number < first]
     if len(between) == 1:
-        units = [unit.strip("[]()") for unit in between[0]] + [""] * len(headings)
+        units = [unit.strip("[]()-") for unit in between[0]] + [""] * len(headings)
         headings = [
             f"{h} [{unit}]" if unit else h for h, unit in zip(headings, units, strict=False)
         ]

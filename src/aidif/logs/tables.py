@@ -57,6 +57,16 @@ def seconds_per_unit(name: str, unit: str, source: str) -> float:
     return SECONDS_PER.get(unit.lower() or name.lower().partition("_")[2], 1)
 
 
+def _check_seconds(times: np.ndarray, name: str, source: str) -> None:
+    """Refuse what look like a spreadsheet's day numbers, or milliseconds since 1970."""
+    start, step = times[0], (times[-1] - times[0]) / len(times)
+    if start > 1e11 or (30_000 < start < 70_000 and 0 < step < 1e-3):
+        raise AidifError(
+            f"{source}: {name} starts at {start:.15g}, which may not be seconds; "
+            f"give its unit in the heading, as in {name} [s], [ms] or [days]"
+        )
+
+
 def _recording(
     raw: pl.DataFrame,
     headings: Sequence[str],
@@ -91,9 +101,13 @@ def _recording(
         times = cells.seconds_since_start(time[0])
     elif time:
         times = matrix("time")[:, 0] * seconds_per_unit(time[0], units[time[0]], source)
+        if not units[time[0]]:
+            _check_seconds(times, time[0], source)
     ends = np.any(matrix("timeouts") > 0, axis=1)
     if roles["episode"]:
         ends |= last_rows(series[roles["episode"][0]].forward_fill().rle_id().to_numpy())
+    if roles["regime"] and not series[roles["regime"][0]].count():
+        raise AidifError(f"{source}: {roles['regime'][0]} is empty in every row")
     regimes, regime_names = _labels(series[roles["regime"][0]]) if roles["regime"] else (None, ())
     return Recording(
         source,

@@ -1,7 +1,9 @@
 """The page of a monitor's scan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -43,7 +45,7 @@ def write_scan_page(
         (source, _figure(machine, group, [c for c in changes if c.source == source]))
         for source, group in logs[:_MOST_FIGURES]
     ]
-    table = changes_table(changes[:_MOST_ROWS])
+    table = changes_table([replace(c, source=Path(c.source).name) for c in changes[:_MOST_ROWS]])
     write_page(
         "scan.html",
         path,

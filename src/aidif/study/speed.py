@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aidif.controller import Controller
+from aidif.observer import Observer
 
 _ROUNDS = 10
 _PEER_SECONDS = 3.0
@@ -28,7 +29,7 @@ class Latency(NamedTuple):
     """Of the process's peak, after the first tenth."""
 
 
-def readings(controller: Controller, count: int) -> np.ndarray:
+def readings(controller: Observer, count: int) -> np.ndarray:
     """Plausible observations. A decision does the same arithmetic whatever they are."""
     scaling = controller.world.scaling.observation
     noise = np.random.default_rng(0).standard_normal((count, len(controller.observation_names)))

@@ -18,7 +18,7 @@ from aidif.training.world import Fitted, regime_streams
 
 HORIZON = 10
 LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
-ALARM_RATES = (1e-4, 1e-3, 1e-2, 5e-2)
+ALARM_RATES = (1e-4, 5e-4, 2e-3, 1e-2)
 SPLICE = 50
 _STARTS, _LINEAR_ROWS = 2_000, 50_000
 
