@@ -23,38 +23,44 @@ from aidif.training.dataset import Batch, Dataset
 from aidif.training.dynamics import LEARNING_RATE, Network, predict, prediction_loss
 from aidif.training.labels import HAZARD, log_likelihoods
 from aidif.training.learner import Learner, adam
-from aidif.training.linear import fit_mixture
+from aidif.training.linear import fit_mixture, transients
 from aidif.training.loop import Metrics, Trainer
 
-_STRETCHES, _WINDOWS = 8, 6
-_GUIDED, _LINEAR_TEMPERATURE = 0.35, 0.05
+_STRETCHES, _WINDOWS = 6, 9
+_GUIDED, _LINEAR_TEMPERATURE = 0.8, 0.05
 _SURVEYED = 1_024
 _RAREST = 0.02
-_DISTINCT = 0.05
+_DISTINCT = 0.02
 """Nats per channel and step by which a code must beat any other on its own windows."""
 
 
 def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGKeyArray) -> Network:
     """Return a decoder with one embedding per regime found, the commonest first."""
-    weights, log_spreads = fit_mixture(*jax.device_get(_sample(data, key)), codes)
+    sample, inside = jax.device_get(_sample(data, key))
+    mixture = fit_mixture(sample, inside, codes)
+    passing = transients(mixture, sample)
+    lasting = np.flatnonzero(~passing)
 
     def update(
         now: tuple[Learner, Array], data: Dataset, key: PRNGKeyArray
     ) -> tuple[tuple, Metrics]:
-        (learner, progress), (rows, inside) = now, _stretches(data, key, _STRETCHES)
+        (learner, progress), (draw_key, tie_key) = now, jax.random.split(key)
+        rows, inside = _stretches(data, draw_key, _STRETCHES)
         batch = data.transitions(rows)
 
         def by_linear_models() -> Array:
-            inputs = join(batch.state, batch.action, jnp.ones(1))
-            errors = jnp.einsum("...i,cio->...co", inputs, weights) - batch.change[..., None, :]
-            return -_LINEAR_TEMPERATURE * (
-                jnp.abs(errors) * jnp.exp(-log_spreads) + log_spreads
-            ).sum(-1)
+            costs = mixture.costs(join(batch.state, batch.action, jnp.ones(1)), batch.change)
+            fits = -_LINEAR_TEMPERATURE * (costs * inside[..., None]).sum(2)
+            # A stumble is no regime. It takes its neighbours' code, or any, so all codes know it.
+            chance = 0.01 * jax.random.normal(tie_key, (_STRETCHES, 1, len(lasting)))
+            return jnp.where(
+                jnp.asarray(passing)[fits.argmax(-1), None], chance, fits[..., lasting]
+            )
 
-        fits = jax.lax.cond(
-            progress < _GUIDED, by_linear_models, lambda: log_likelihoods(learner.network, batch)
-        )
-        code = _posterior((fits * inside[..., None]).sum(2)).argmax(-1)
+        def by_decoder() -> Array:
+            return (log_likelihoods(learner.network, batch) * inside[..., None]).sum(2)
+
+        code = _posterior(jax.lax.cond(progress < _GUIDED, by_linear_models, by_decoder)).argmax(-1)
         batch = batch._replace(regime=jnp.broadcast_to(code[..., None], rows.shape))
 
         def loss(network: Network) -> tuple[Array, Metrics]:
@@ -65,7 +71,9 @@ def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGK
         return (learner, progress + 1 / steps), metrics
 
     small = Architecture(data.scaling.history, width=96, depth=4, horizon=1, discount=0.5)
-    start = Learner.start(new_dynamics(data.scaling, small, codes, key), adam(LEARNING_RATE, steps))
+    start = Learner.start(
+        new_dynamics(data.scaling, small, len(lasting), key), adam(LEARNING_RATE, steps)
+    )
     learner, _ = trainer.fit("regimes", update, (start, jnp.zeros(())), data, steps, key)
     dynamics, embeddings = learner.network
 
