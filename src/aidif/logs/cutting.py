@@ -11,6 +11,7 @@ from aidif.logs.episodes import MISSING_VALUES, TIME_GAP, Cut, Episode
 from aidif.logs.recording import MOST_CHANNELS, Recording
 from aidif.logs.resets import find_resets
 
+_BLOCK = 8_192
 _COARSEST_ROUNDING = 0.02
 
 
@@ -27,11 +28,14 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
     terminals = np.zeros(rows, bool) if log.terminals is None else log.terminals
     flagged = terminals if log.ends is None else terminals | log.ends
     last = np.arange(rows) == rows - 1
-    following = np.concatenate([before[1:], before[-1:]])
-    after = following if log.next_observations is None else log.next_observations
-    joined = ~last
-    if log.next_observations is not None:
-        joined &= ((after == following) | np.isnan(after)).all(1)
+    if log.next_observations is None:
+        after, joined = np.concatenate([before[1:], before[-1:]]), ~last
+    else:
+        after, joined = log.next_observations, np.zeros(rows, bool)
+        for start in range(0, rows - 1, _BLOCK):
+            following = before[start + 1 : start + 1 + _BLOCK]
+            block = after[start : start + len(following)]
+            joined[start : start + len(block)] = ((block == following) | np.isnan(block)).all(1)
     # Across a flag, a row that leads to the next one leads into the next episode.
     valid = ~(flagged & joined) & ~(last & (log.next_observations is None))
     terminated = np.where(valid, terminals | np.append((terminals & ~valid)[1:], False), False)
@@ -89,9 +93,9 @@ def _complete(log: Recording, after: np.ndarray, needed: np.ndarray, allowed: bo
         parts.append((log.rewards[:, None], ("the reward",)))
     complete = np.ones(len(after), bool) if log.regimes is None else log.regimes >= 0
     for values, names in parts:
-        finite = np.isfinite(values)
-        if finite.all():
+        if np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
             continue
+        finite = np.isfinite(values)
         if not allowed and len(holes := np.argwhere(~finite & needed[:, None])):
             row, column = holes[0]
             raise AidifError(
