@@ -32,9 +32,8 @@ def write(path: Path, rows: int) -> None:
 def load(path: Path, rows: int) -> None:
     began = time.perf_counter()
     aidif.load_logs(path)
-    print(
-        f"{rows:>11,} rows of {path.suffix}: {time.perf_counter() - began:.2f} s, {peak_memory_mb():,.0f} MB"
-    )
+    seconds = time.perf_counter() - began
+    print(f"{rows:>11,} rows of {path.suffix}: {seconds:.2f} s, {peak_memory_mb():,.0f} MB")
 
 
 if __name__ == "__main__":

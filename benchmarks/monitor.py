@@ -26,6 +26,5 @@ if __name__ == "__main__":
         logs = aidif.load_logs(arrays)
         began = time.perf_counter()
         monitor.scan(logs)
-        print(
-            f"{steps:,} steps: {steps / (time.perf_counter() - began):,.0f} a second, with compiling"
-        )
+        rate = steps / (time.perf_counter() - began)
+        print(f"{steps:,} steps: {rate:,.0f} a second, with compiling")
