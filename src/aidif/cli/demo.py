@@ -48,5 +48,5 @@ def demo(*, episodes: int = 20, overwrite: bool = False, json: bool = False) -> 
     else:
         show_table(scores_table(results))
     with writing(path, overwrite) as draft:
-        episodes_figure(results).savefig(draft, dpi=130)
+        episodes_figure(results).savefig(draft, dpi=130, bbox_inches="tight")
     note(f"Wrote {path}")
