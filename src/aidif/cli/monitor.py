@@ -57,7 +57,7 @@ def monitor(
     if logs in ((), ("-",)):
         if page:
             raise AidifError("--page needs a log file; a stream is not kept")
-        _watch(watcher, reading.time, json)
+        _watch(watcher, reading, json)
         return
     if page:
         check_writable(page, overwrite)
@@ -91,9 +91,11 @@ def _load(watcher: Monitor, reading: LogOptions, paths: tuple[str, ...]) -> Logs
     return reading.load(paths)
 
 
-def _watch(watcher: Monitor, time: str | None, json: bool) -> None:
+def _watch(watcher: Monitor, reading: LogOptions, json: bool) -> None:
     lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
-    stream = Stream(lines, watcher.observation_names + watcher.action_names, time)
+    stream = Stream(
+        lines, watcher.observation_names + watcher.action_names, reading.time, reading.decimal
+    )
     for change in changes_in_stream(watcher, stream):
         if json:
             show_json(asdict(change))

@@ -33,7 +33,7 @@ class Cells:
     def numbers(self, names: list[str], decimal: str | None, separator: str) -> pl.DataFrame:
         """The columns as floats. All share one decimal mark."""
         text = self.table.select(name for name in names if self.table[name].dtype == pl.String)
-        decimal = decimal or self._decimal_mark(text, separator)
+        decimal = decimal or self.decimal_mark(text, separator)
         return pl.DataFrame([self._number(self.table[name], decimal) for name in names])
 
     def holds_dates(self, name: str) -> bool:
@@ -68,7 +68,7 @@ class Cells:
             self._refuse(column, unread, "is not a time; write seconds, or 2024-01-31 12:00:00.25")
         return whole
 
-    def _decimal_mark(self, text: pl.DataFrame, separator: str) -> str:
+    def decimal_mark(self, text: pl.DataFrame, separator: str) -> str:
         commas, points = ([c for c in text if c.str.contains(m, literal=True).any()] for m in ",.")
         if commas and points:
             self._refuse(
