@@ -19,7 +19,7 @@ def test_damage_is_detected(pump_file, tmp_path, damage):
 def test_a_newer_format_asks_for_an_upgrade(pump_file, tmp_path):
     header, arrays = read_tensors(pump_file)
     save_tree(
-        arrays, tmp_path / "a.aidif", header.replace('"format_version":1', '"format_version":2')
+        arrays, tmp_path / "a.aidif", header.replace('"format_version":', '"format_version":9')
     )
     with pytest.raises(aidif.AidifError, match="newer AIDIF"):
         aidif.load(tmp_path / "a.aidif")

@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from aidif import perception
-from aidif.belief import adaptation
+from aidif.belief import adaptation, hazard
 from aidif.belief.calibration import misfit
 from aidif.belief.state import Gaussian
 from aidif.config import BeliefConfig, PlannerConfig
@@ -154,8 +154,8 @@ def _denoiser(
         return lambda plans, angle: network(plans, angle, condition)
 
     # The belief about the coming step: both the hazard and a reset make it less sure.
-    belief, hazard = state.percept.regimes, state.percept.hazard
-    coming = belief + hazard * (belief @ model.world.calibration.successors - belief)
+    percept = state.percept
+    coming = hazard.coming(percept.regimes, percept.hazard, model.world.calibration.successors)
     weight = conditioning_weight(coming, *config.conditioning_weight)
     both = jnp.stack([condition, network.unconditional])[:, None]
 

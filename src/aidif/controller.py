@@ -22,6 +22,9 @@ from aidif.packing import Packing
 from aidif.planning.planner import noise_shape
 from aidif.reports import ControlReport
 
+_QUICK_TO_COMPILE = {"xla_backend_optimization_level": 1}
+"""A step is hundreds of tiny kernels, which higher levels take longer over and make no faster."""
+
 
 class Controller(Observer):
     """Made by `aidif.train` or `aidif.load`. It compiles on its first decision, and never again."""
@@ -53,7 +56,7 @@ class Controller(Observer):
         first = jax.jit(partial(agent.init, model, self.belief_config, self.planner_config))()
         self.packing = Packing(first)
         self._first = self.packing.pack(first, np)
-        self._step = jax.jit(self.step)
+        self._step = jax.jit(self.step, compiler_options=_QUICK_TO_COMPILE)
         self._unsaid = np.full(actions, np.nan, np.float32)
         self._streams: Batch | None = None
         self.reset()

@@ -16,6 +16,7 @@ from aidif.networks.encoder import Encoder
 from aidif.networks.mlp import MLP, join
 from aidif.networks.policy import Policy
 from aidif.networks.scaling import Affine, Scaling
+from aidif.networks.sensors import SensorFilter
 from aidif.networks.signature import Signature
 from aidif.planning.free_energy import Outcome
 from aidif.planning.goals import Goal
@@ -36,6 +37,9 @@ class Architecture:
     discount: Probability
     has_encoder: bool = False
     has_signature: bool = False
+    has_sensor_filter: bool = False
+    late_actions: bool = False
+    """Whether an action has no effect until the step after the next."""
 
 
 class World(eqx.Module):
@@ -52,6 +56,8 @@ class World(eqx.Module):
     calibration: Calibration
     encoder: Encoder | None
     signature: Signature | None = None
+    sensor_filter: SensorFilter | None = None
+    """If there is one, the networks know no readings but the filtered ones."""
 
     def predict(
         self,
@@ -145,8 +151,11 @@ class Model(eqx.Module):
         latent: Float[Array, "*#batch latent"],
         targets: Float[Array, "*#batch target"],
     ) -> Float[Array, "*batch context"]:
-        """c of Eq. 13."""
-        return join(state, self.skills.preference.embed(state, targets), latent)
+        """c of Eq. 13. A late action meets the next state, so that is predicted and added."""
+        parts = [state, self.skills.preference.embed(state, targets), latent]
+        if self.world.architecture.late_actions:
+            parts.append(self.predict(state, self.world.scaling.last_action(state), latent)[0].mean)
+        return join(*parts)
 
     def hint(self, context: Float[Array, "*batch context"]) -> Float[Array, "*batch action"]:
         """The actor's likeliest action."""
@@ -236,6 +245,9 @@ def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -
         Calibration.neutral(observations, regimes),
         new_encoder(scaling, regimes, key) if architecture.has_encoder else None,
         new_signature(scaling, regimes, key) if architecture.has_signature else None,
+        SensorFilter(jnp.zeros(observations), scaling.actions, key)
+        if architecture.has_sensor_filter
+        else None,
     )
 
 
@@ -243,10 +255,8 @@ def new_world(machine: Machine, architecture: Architecture, key: PRNGKeyArray) -
 def new_skills(world: World, goal: Goal, rate_limited: bool, key: PRNGKeyArray) -> Skills:
     """Untrained skills of the right shape."""
     scaling, architecture, targets = world.scaling, world.architecture, len(goal.targets)
-    context, width = (
-        scaling.state_size + 2 * targets + EMBEDDING + scaling.actions,
-        architecture.width,
-    )
+    foreseen, width = architecture.late_actions * scaling.observations, architecture.width
+    context = scaling.state_size + 2 * targets + EMBEDDING + scaling.actions + foreseen
     bound = jnp.ones(scaling.actions)
     keys = jax.random.split(key, 4)
     return Skills(

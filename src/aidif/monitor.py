@@ -53,12 +53,12 @@ class Monitor(Observer):
     def skip(self) -> None:
         """Say that readings were lost. The next one follows no transition; the belief stays."""
         self._state = self._state.copy()
-        self._state[self._slots[0].started] = False
+        self._state[self._slots[0].age] = 0
 
     def update(self, observation: ArrayLike, last_action: ArrayLike | None = None) -> Report:
         """Take in an observation and the action that led to it: None on the first call."""
         if last_action is None:
-            if self._state[self._slots[0].started] and self.action_names:
+            if self._state[self._slots[0].age] and self.action_names:
                 raise AidifError("last_action may be None only after reset() or skip()")
             last_action = np.zeros(len(self.action_names))
         observation = self._checked(observation, "observation")
@@ -80,6 +80,7 @@ class Monitor(Observer):
             [],
         )
         data = make_dataset([replace(e, regimes=None) for e in logs.episodes], scaling)
+        data = data.filtered(self.world.sensor_filter)
         firsts = np.cumsum([0] + [len(episode) + 1 for episode in logs.episodes])
         rows = np.flatnonzero(np.asarray(data.remaining) > 0)
         afresh = np.isin(rows, firsts[:-1][~_resumed(logs)])

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from aidif.belief import changes, hazard, regimes
+from aidif.belief import changes, hazard
 from aidif.belief import state as state_filter
+from aidif.belief.logspace import IMPOSSIBLE
 from aidif.belief.state import Gaussian
 from aidif.config import BeliefConfig
 from aidif.model import World
@@ -16,6 +17,7 @@ from aidif.networks.encoder import WINDOW
 
 WILDEST = 1_000.0
 """A reading this many standard deviations from the logs' mean is a fault, not evidence."""
+_OLDEST = 1_000
 
 
 class Inference(NamedTuple):
@@ -38,8 +40,13 @@ class Belief(NamedTuple):
     """The recent history as sensed."""
     state: Float[Array, " state"]
     """The same, with the latest observation filtered."""
-    started: Bool[Array, ""]
-    """Whether the next observation will complete a transition."""
+    age: Int[Array, ""]
+    """Sound readings in a row, capped."""
+
+    @property
+    def started(self) -> Bool[Array, ""]:
+        """Whether the next observation will complete a transition."""
+        return self.age > 0
 
 
 class Clues(NamedTuple):
@@ -72,14 +79,14 @@ def init(world: World, config: BeliefConfig) -> Belief:
     log_belief = jnp.log(shares)
     if config.frozen is not None:
         frozen = find_name(config.frozen, world.machine.regime_names, "regime")
-        log_belief = jnp.where(jnp.arange(count) == frozen, jnp.float32(0), regimes.IMPOSSIBLE)
+        log_belief = jnp.where(jnp.arange(count) == frozen, jnp.float32(0), IMPOSSIBLE)
     inference = Inference(
         changes.start(log_belief),
         hazard.start(config.hazard, shares) if config.learn_hazard and count > 1 else None,
         jnp.zeros((WINDOW, count)) if config.inference == "encoder" else None,
     )
     state = jnp.zeros(world.scaling.state_size)
-    return Belief(inference, state, state, jnp.bool(False))
+    return Belief(inference, state, state, jnp.int32(0))
 
 
 def blank(world: World, config: BeliefConfig, inference: Inference) -> Percept:
@@ -101,17 +108,21 @@ def update(
     observation, action = scaling.observation.encode(observation), scaling.action.encode(action)
     sound = (jnp.abs(observation) < WILDEST).all()
     observation = jnp.where(sound, observation, scaling.latest(belief.readings))
+    reading = observation
+    if world.sensor_filter is not None:
+        last = scaling.latest(belief.readings)
+        observation = world.sensor_filter(last, action, reading, belief.age)[0]
     clues = examine(world, config, belief.readings, action, observation)
     inference, percept = infer(world, config, belief.inference, clues)
     estimates = state_filter.correct(clues.prediction, observation, world.sensor_variance)
     readings = scaling.next_state(belief.readings, action, observation)
     state = scaling.next_state(belief.readings, action, percept.regimes @ estimates.mean)
-    later = Belief(inference, readings, state, sound), percept
+    later = Belief(inference, readings, state, jnp.minimum(belief.age + 1, _OLDEST)), percept
 
     # An episode's first observation follows no transition, and nor does the first after a fault.
-    state = scaling.first_state(observation)
+    state = scaling.first_state(reading)
     nothing = blank(world, config, belief.inference)._replace(fault=~sound)
-    first = Belief(belief.inference, state, state, sound), nothing
+    first = Belief(belief.inference, state, state, sound.astype(int)), nothing
     informative = belief.started & sound & jnp.isfinite(clues.evidence.log_likelihood.sum())
 
     def choose(one: Array, other: Array) -> Array:

@@ -78,7 +78,9 @@ def _solve(information: Array, gradient: Array) -> Array:
     """(I + information)⁻¹ gradient, as a Neumann series: ONNX has products but no solver."""
     identity = jnp.eye(len(gradient))
     size = 1 + jnp.sum(information * identity)
-    rest, solution = identity - (identity + information) / size, gradient[:, None] / size
+    # Each squaring of [[rest, term], [0, 1]] doubles the terms summed in its last column.
+    top = jnp.hstack([identity - (identity + information) / size, gradient[:, None] / size])
+    series = jnp.vstack([top, jnp.eye(len(gradient) + 1)[-1:]])
     for _ in range(_SQUARINGS):
-        solution, rest = solution + rest @ solution, rest @ rest
-    return solution[:, 0]
+        series = series @ series
+    return series[:-1, -1]

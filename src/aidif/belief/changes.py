@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax.nn import logsumexp
 from jaxtyping import Array, Bool, Float, Int, ScalarLike
 
 from aidif.belief import regimes
+from aidif.belief.logspace import IMPOSSIBLE, logsumexp
 
 _UNSETTLED = -1
 QUIET_STEPS = 10
@@ -69,7 +69,7 @@ def step(detector: Detector, evidence: Evidence, rules: Rules) -> tuple[Detector
     # Weak evidence moves the belief without ever making a change look recent.
     log_belief = regimes.marginal(posterior)
     likeliest = log_belief.argmax()
-    rest = jnp.where(jnp.arange(len(log_belief)) == likeliest, regimes.IMPOSSIBLE, log_belief)
+    rest = jnp.where(jnp.arange(len(log_belief)) == likeliest, IMPOSSIBLE, log_belief)
     needed = jnp.maximum(rules.change_log_odds, _LEAST_SETTLING_LOG_ODDS)
     sure = log_belief.max() - logsumexp(rest) > needed
     moved = sure & (detector.settled != likeliest) & (detector.settled != _UNSETTLED)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 GRID = np.logspace(-4.5, -0.5, 13, dtype=np.float32)
 _PRIOR_WIDTH = 2.0
@@ -27,11 +27,20 @@ def start(hazard: float, belief: Float[Array, " regime"]) -> Bank:
     return Bank(jnp.asarray(weights / weights.sum()), jnp.tile(belief, (len(GRID), 1)))
 
 
+def coming(
+    belief: Float[Array, "*batch regime"],
+    hazard: ArrayLike,
+    successors: Float[Array, "regime regime"],
+) -> Float[Array, "*batch regime"]:
+    """The belief about the next step."""
+    return belief + hazard * (belief @ successors - belief)
+
+
 def update(
     bank: Bank, log_likelihood: Float[Array, " regime"], successors: Float[Array, "regime regime"]
 ) -> Bank:
     """No regime's prior is ever far below the hazard, so plain probabilities cannot underflow."""
-    prior = bank.beliefs + GRID[:, None] * (bank.beliefs @ successors - bank.beliefs)
+    prior = coming(bank.beliefs, GRID[:, None], successors)
     joint = prior * jnp.exp(log_likelihood - log_likelihood.max())
     evidence = joint.sum(1)
     weights = (bank.weights + _RENEWAL) * evidence

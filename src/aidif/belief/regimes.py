@@ -6,12 +6,11 @@ ones differ in nothing.
 
 import jax.numpy as jnp
 import numpy as np
-from jax.nn import logsumexp
 from jaxtyping import Array, Float, ScalarLike
 
+from aidif.belief.logspace import IMPOSSIBLE, logsumexp
+
 RECENT = 3
-IMPOSSIBLE = -1e30
-"""Stands for log 0 where -inf would breed NaN."""
 
 LogJoint = Float[Array, "regime run_length"]
 
@@ -37,7 +36,7 @@ def predict(
     others = jnp.where(np.eye(regimes, dtype=bool), IMPOSSIBLE, leaving[None])
     switched = (logsumexp(others, axis=1) + jnp.log(shares))[:, None]
     stayed = log_joint + jnp.log1p(-jnp.asarray(hazard))
-    capped = logsumexp(stayed[:, -2:], axis=1, keepdims=True)
+    capped = logsumexp(stayed[:, -2:], axis=1)[:, None]
     return jnp.concatenate([switched, stayed[:, :-2], capped], axis=1)
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.nn import logsumexp
+import numpy as np
 from jaxtyping import Array, Float
 
+from aidif.belief.logspace import logsumexp
 from aidif.belief.state import Gaussian
 from aidif.planning.sampler import Plans
 
@@ -72,8 +73,9 @@ def free_energy(
 ) -> FreeEnergy:
     outcomes = roll_out(imagination, state, plans, len(log_belief))
     belief = jnp.exp(log_belief)
-    about_state = state_information(outcomes.observation, imagination.sensor_variance)
-    information = regime_information(outcomes.observation, log_belief) + belief @ about_state
+    information = regime_information(outcomes.observation, log_belief)
+    if np.any(np.asarray(imagination.sensor_variance)):
+        information += belief @ state_information(outcomes.observation, imagination.sensor_variance)
     if outcomes.load is not None:
         # Probing earns nothing where it would break a chance constraint.
         information *= (belief[:, None, None] * outcomes.load).sum(1).max((0, 2)) <= 1
@@ -101,8 +103,8 @@ def regime_information(
     mean, variance = observations
     one, other = variance[:, :, None], variance[:, None]
     gap = mean[:, :, None] - mean[:, None]
-    spread = 0.5 * jnp.log((one + other) / 2) - 0.25 * (jnp.log(one) + jnp.log(other))
-    distance = (gap**2 / (4 * (one + other)) + spread).sum((0, -1))
+    both = one + other
+    distance = 0.25 * (gap**2 / both + jnp.log(both / one * both / other / 4)).sum((0, -1))
     return -jnp.exp(log_belief) @ logsumexp(log_belief[None, :, None] - distance, axis=1)
 
 

@@ -1,5 +1,6 @@
 """A goal as a number: log p* of one step, in units that do not depend on the log's."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import equinox as eqx
@@ -14,7 +15,7 @@ from aidif.networks.scaling import Affine, Scaling
 from aidif.planning.goals import Cost, Goal, Keep, Maximize, Reward, Target
 
 _DEFAULT_TOLERANCE = 0.1
-_CAUTION, _SOFTNESS = 1.5, 0.02
+_CAUTION, _SOFTNESS = 1.5, 0.01
 _PROBIT = 1.7
 """Matches a logistic curve to the normal one in the middle; its tails are the heavier."""
 
@@ -86,10 +87,29 @@ class Preference(eqx.Module):
     def breaches(self, expected: Gaussian) -> Breaches:
         if not self.goal.keeps:
             return Breaches(jnp.zeros(()), None)
-        pairs = zip(*(self._beyond(term, expected) for term in self.goal.keeps), strict=True)
-        chances, distances = (jnp.stack(parts, axis=-1) for parts in pairs)
-        allowed = jnp.array([1 - term.probability for term in self.goal.keeps])
-        return Breaches((self.prices * (chances + distances)).sum(-1), chances / allowed)
+        keeps = self.goal.keeps
+        beyond, allowed = self.beyond(expected.mean), jnp.array([1 - t.probability for t in keeps])
+        variances = jnp.stack([expected.variance[..., int(t.channel)] for t in keeps], axis=-1)
+        spread = _CAUTION * jnp.sqrt(variances) / _PROBIT
+        # The cost sets in more gently than the probability does, so that its slope is felt in time.
+        costs = jax.nn.sigmoid(beyond / (spread + _SOFTNESS)) + jax.nn.relu(beyond)
+        return Breaches((self.prices * costs).sum(-1), jax.nn.sigmoid(beyond / spread) / allowed)
+
+    def beyond(self, observation: Float[Array, "*batch _"]) -> Float[Array, "*batch keep"]:
+        """How far outside each `keep` an observation is: negative inside."""
+        scaling = self.scaling.observation
+
+        def distance(term: Keep) -> Array:
+            channel = int(term.channel)
+            centre, scale = scaling.centre[channel], scaling.scale[channel]
+            sides = [
+                side * (observation[..., channel] - (bound - centre) / scale)
+                for bound, side in ((term.low, -1), (term.high, 1))
+                if bound is not None
+            ]
+            return reduce(jnp.maximum, sides)
+
+        return jnp.stack([distance(term) for term in self.goal.keeps], axis=-1)
 
     def cost(
         self,
@@ -111,16 +131,3 @@ class Preference(eqx.Module):
     def _errors(self, observation: Array, targets: Array) -> Float[Array, "*batch target"]:
         values = jnp.stack([observation[..., i] for i in self.target_channels], axis=-1)
         return (values - targets) / self._tolerances()
-
-    def _beyond(self, term: Keep, expected: Gaussian) -> tuple[Array, Array]:
-        """The probability of breaking the bounds, and how far outside them the mean is."""
-        channel, scaling = int(term.channel), self.scaling.observation
-        mean = expected.mean[..., channel]
-        spread = _CAUTION * jnp.sqrt(expected.variance[..., channel]) + _SOFTNESS
-        chance, distance = jnp.zeros_like(mean), jnp.zeros_like(mean)
-        for bound, side in ((term.low, -1), (term.high, 1)):
-            if bound is not None:
-                beyond = side * (mean - (bound - scaling.centre[channel]) / scaling.scale[channel])
-                chance += jax.nn.sigmoid(_PROBIT * beyond / spread)
-                distance += jax.nn.relu(beyond)
-        return chance, distance

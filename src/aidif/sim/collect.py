@@ -1,6 +1,7 @@
 """Collecting the benchmark's logs from the teachers."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,6 +25,7 @@ from aidif.sim.teachers import BUNDLED_TEACHERS, load_teachers
 Style = Literal["paper", "varied"]
 
 _ENVS = 50
+_PILOT = 0.04
 _FROM_REST = 0.3
 _MOST_ACTION_NOISE = 0.3
 _PERTURBATION = 0.25
@@ -37,7 +39,7 @@ class Recipe:
     seed: Annotated[int, Field(ge=0)] = 0
     fraction: Annotated[float, Field(gt=0, le=20)] = 1.0
     sensor_noise: NonNegative = 0.0
-    """A share of each channel's spread."""
+    """A share of each channel's spread, as measured on a small batch of noiseless logs."""
     action_delay: Annotated[int, Field(ge=0, le=32)] = 0
 
 
@@ -55,16 +57,25 @@ def collect(
         if origin_of(path) != origin:
             raise AidifError(f"{path} already exists and holds other logs; choose another folder")
     missing = [name for name, path in paths.items() if not path.exists()]
-    seen = visited_states(body, policies) if missing else np.empty(0)
-    for name in missing:
-        regime, random = (
-            body.regimes[name],
-            np.random.default_rng([recipe.seed, list(paths).index(name)]),
-        )
+    if not missing:
+        return paths
+    seen = visited_states(body, policies)
+
+    def run(name: str, recipe: Recipe, noise: np.ndarray, shown: bool) -> Logs:
+        regime = body.regimes[name]
+        random = np.random.default_rng([recipe.seed, list(paths).index(name)])
         wanted = max(1, round(recipe.fraction * regime.transitions))
-        with progress_bar(name, wanted, progress) as show:
-            logs = _logs(body, regime.physics, policies[name], recipe, seen, wanted, random, show)
-        save_logs(logs, paths[name], origin=origin)
+        with progress_bar(name, wanted, shown) as show:
+            teacher = policies[name]
+            return _logs(body, regime.physics, teacher, recipe, noise, seen, wanted, random, show)
+
+    noise = np.zeros(())
+    if recipe.sensor_noise:
+        pilots = [run(name, replace(recipe, fraction=_PILOT), noise, False) for name in paths]
+        readings = [episode.observations for logs in pilots for episode in logs.episodes]
+        noise = recipe.sensor_noise * np.concatenate(readings).std(0)
+    for name in missing:
+        save_logs(run(name, recipe, noise, progress), paths[name], origin=origin)
     return paths
 
 
@@ -73,12 +84,13 @@ def _logs(
     physics: Physics,
     teacher: Policy,
     recipe: Recipe,
+    noise: np.ndarray,
     seen: np.ndarray,
     wanted: int,
     random: np.random.Generator,
     show: Callable[[int], None],
 ) -> Logs:
-    twin, noise = make_env(body, {0: physics}), recipe.sensor_noise * seen.std(0)
+    twin = make_env(body, {0: physics})
     envs = [
         Imperfect(make_env(body, {0: physics}), noise, recipe.action_delay) for _ in range(_ENVS)
     ]

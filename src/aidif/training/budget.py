@@ -29,6 +29,7 @@ class Budget(NamedTuple):
     width: int
     depth: int
     sensing: int
+    sensors: int
     discovery: int
     encoder: int
     signature: int
@@ -52,6 +53,7 @@ class Budget(NamedTuple):
             config.width or width,
             depth,
             sensing=steps(1_500, 2_000),
+            sensors=steps(3_000, 4_000),
             discovery=steps(3_000, 8_000),
             encoder=steps(1_000, 4_000),
             signature=steps(2_000, 8_000),

@@ -59,7 +59,10 @@ def _linear_models(world: World, data: Dataset) -> Float[np.ndarray, "regime inp
     """One least-squares model per regime, with the same inputs as the network."""
     draw = jax.jit(lambda data: data.transitions(data.draw(jax.random.key(0), _LINEAR_ROWS)))
     batch = jax.device_get(draw(data))
-    inputs, own = features(batch), [batch.regime == z for z in range(len(world.embeddings))]
+    inputs, own = (
+        features(batch.state, batch.action),
+        [batch.regime == z for z in range(len(world.embeddings))],
+    )
     return np.stack([least_squares(inputs[rows], batch.change[rows]) for rows in own])
 
 
@@ -71,8 +74,7 @@ def _forecast(world: World, linear: Array, data: Dataset, key: Array) -> tuple[A
 
     def step(states: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple, Array]:
         action, truth = data.actions[inputs[0]], data.observations[inputs[0] + 1]
-        features = jnp.hstack([states[1], action, jnp.ones((_STARTS, 1))])
-        change = jnp.einsum("bi,bio->bo", features, linear[first.regime])
+        change = jnp.einsum("bi,bio->bo", features(states[1], action), linear[first.regime])
         guesses = (
             world.predict(states[0], action, embedding)[0].mean,
             scaling.latest(states[1]) + scaling.change * change,

@@ -13,7 +13,7 @@ from aidif.logs.episodes import Episode, Logs
 from aidif.model import Model, World
 from aidif.names import find_name
 from aidif.training.budget import Budget
-from aidif.training.dataset import Batch, Dataset
+from aidif.training.dataset import Batch, Dataset, choose
 from aidif.training.dynamics import LEARNING_RATE, fit_dynamics, predict
 from aidif.training.labels import label
 from aidif.training.loop import Trainer
@@ -52,7 +52,7 @@ def continue_model(
             change=change, reward=old.reward, terminated=old.termination_logit > 0
         )
         chosen = jax.random.bernoulli(chosen_key, _REHEARSED, batch.regime.shape)
-        return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(chosen, a, b), dream, batch)
+        return choose(chosen, dream, batch)
 
     refit = partial(
         fit_dynamics, data=data, held_out=held_out, rate=LEARNING_RATE / 2, revise=rehearse
@@ -81,6 +81,7 @@ def _labelled(world: World, logs: Logs) -> tuple[Dataset, Dataset]:
         )
 
     def completed(data: Dataset) -> Dataset:
+        data = data.filtered(world.sensor_filter)
         inferred, given = label((world.dynamics, world.embeddings), data), np.asarray(data.regimes)
         return data.relabelled(np.where(given == _UNLABELLED, inferred, given))
 

@@ -1,16 +1,20 @@
 """Logs as scaled arrays from which compiled code draws batches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from aidif.logs.episodes import Episode
 from aidif.networks.scaling import Affine, Scaling
+from aidif.networks.sensors import SensorFilter
+from aidif.tensors import Tree
 
 _ROWS_FOR_STATISTICS = 500_000
 
@@ -75,9 +79,19 @@ class Dataset(eqx.Module):
         offsets, remaining = jnp.arange(length), self.remaining[rows][:, None]
         return rows[:, None] + jnp.minimum(offsets, remaining - 1), offsets < remaining
 
+    def filtered(self, sensors: SensorFilter | None) -> "Dataset":
+        if sensors is None:
+            return self
+        return replace(self, observations=sensors.run(self.observations, self.actions, self.age)[0])
+
     def relabelled(self, regimes: Int[np.ndarray, " rows"]) -> "Dataset":
         pool = _balanced_pool(regimes, np.asarray(self.remaining))
         return eqx.tree_at(lambda d: (d.regimes, d.pool), self, jax.device_put((regimes, pool)))
+
+
+def choose(condition: Bool[Array, " batch"], one: Tree, other: Tree) -> Tree:
+    """Each row of a batch from `one` where the condition holds, else from `other`."""
+    return jax.vmap(optax.tree.where)(condition, one, other)
 
 
 def make_dataset(episodes: Sequence[Episode], scaling: Scaling) -> Dataset:

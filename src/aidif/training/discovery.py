@@ -18,12 +18,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from aidif.belief.smoothing import smooth
 from aidif.model import Architecture, new_dynamics, new_encoder
 from aidif.networks.encoder import WINDOW, Encoder
-from aidif.networks.mlp import join
 from aidif.training.dataset import Batch, Dataset
 from aidif.training.dynamics import LEARNING_RATE, Network, predict, prediction_loss
 from aidif.training.labels import HAZARD, log_likelihoods
 from aidif.training.learner import Learner, adam
-from aidif.training.linear import fit_mixture, transients
+from aidif.training.linear import features, fit_mixture, transients
 from aidif.training.loop import Metrics, Trainer
 
 _STRETCHES, _WINDOWS = 6, 9
@@ -49,7 +48,7 @@ def discover(trainer: Trainer, data: Dataset, codes: int, steps: int, key: PRNGK
         batch = data.transitions(rows)
 
         def by_linear_models() -> Array:
-            costs = mixture.costs(join(batch.state, batch.action, jnp.ones(1)), batch.change)
+            costs = mixture.costs(features(batch.state, batch.action), batch.change)
             fits = -_LINEAR_TEMPERATURE * (costs * inside[..., None]).sum(2)
             # A stumble is no regime. It takes its neighbours' code, or any, so all codes know it.
             chance = 0.01 * jax.random.normal(tie_key, (_STRETCHES, 1, len(lasting)))
@@ -123,9 +122,10 @@ def _sample(data: Dataset, key: PRNGKeyArray) -> tuple[Batch, Array]:
 
 
 def _stretches(data: Dataset, key: PRNGKeyArray, count: int) -> tuple[Array, Array]:
-    """Rows of consecutive windows, moved back where they would run past the episode's end."""
+    """Rows of consecutive windows around random steps, moved to fit inside their episodes."""
     rows, length = data.draw(key, count), _WINDOWS * WINDOW
-    rows -= jnp.clip(length - data.remaining[rows], 0, data.age[rows])
+    back = jnp.maximum(length - data.remaining[rows], length // 2)
+    rows -= jnp.minimum(back, data.age[rows])
     return jax.tree.map(lambda x: x.reshape(count, _WINDOWS, WINDOW), data.windows(rows, length))
 
 

@@ -14,6 +14,9 @@ from aidif.training.dataset import Dataset
 _FROM_ANOTHER_REGIME = 0.25
 _BLENDED, _WEAKENED = 0.2, 0.1
 _WEAKEST = 0.15
+_TRIES = 3
+_USUAL_SWITCHES, _HOSTILE_SWITCHES = (0.02, 1), (0.03, 4)
+"""Their rate, and of how many the worst is taken. A `keep` must hold through any of them."""
 _FARTHEST = 12.0
 """In standard deviations. Only stops a runaway rollout from overflowing."""
 
@@ -38,7 +41,7 @@ class Step(NamedTuple):
 def from_logs(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Situation:
     """Logged states, some put into other dynamics, with targets near and far."""
     keys = jax.random.split(key, 7)
-    rows, others = data.draw(keys[0], count), data.draw(keys[1], count)
+    rows, others = _mostly_allowed(model, data, keys[0], count), data.draw(keys[1], count)
     moved = jax.random.bernoulli(keys[2], _FROM_ANOTHER_REGIME, (count,))
     preference = model.skills.preference
     here = data.observations[rows][:, jnp.array(preference.target_channels, int)]
@@ -53,10 +56,9 @@ def from_logs(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Sit
 def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> Step:
     """Run the actor. As on a real machine, it learns of a switch one step late."""
     scaling, shape = model.world.scaling, (steps, len(start.state))
-    keys = jax.random.split(key, 5)
-    successor = _varied(
-        model, jax.random.randint(keys[3], shape[1:], 0, len(model.latents)), keys[4]
-    )
+    keys = jax.random.split(key, 4)
+    rate, threats = _HOSTILE_SWITCHES if model.skills.preference.goal.keeps else _USUAL_SWITCHES
+    successor = _worst_successor(model, start, threats, keys[3])
 
     def step(now: Situation, chance: tuple[Array, ...]) -> tuple[Situation, Step]:
         action_noise, state_noise, switches = chance
@@ -67,13 +69,35 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
         after = Situation(jnp.clip(outcome.state, -_FARTHEST, _FARTHEST), latent, now.targets)
         return after, Step(now, action, log_density, after, outcome)
 
-    # About one switch falls within the time that the controller looks ahead.
     chance = (
         jax.random.normal(keys[0], (*shape, scaling.actions)),
         jax.random.normal(keys[1], (*shape, scaling.observations)),
-        jax.random.bernoulli(keys[2], 1 - model.world.architecture.discount, shape),
+        jax.random.bernoulli(keys[2], rate, shape),
     )
     return jax.lax.scan(step, start, chance)[1]
+
+
+def _mostly_allowed(model: Model, data: Dataset, key: PRNGKeyArray, count: int) -> Array:
+    """Rows to start from. Few break a `keep`: from some of those there is no way back."""
+    preference = model.skills.preference
+    if not preference.goal.keeps:
+        return data.draw(key, count)
+    rows = data.draw(key, _TRIES * count).reshape(_TRIES, count)
+    broken = preference.beyond(data.observations[rows]).max(-1) > 0
+    return rows[broken.argmin(0), jnp.arange(count)]
+
+
+def _worst_successor(
+    model: Model, now: Situation, threats: int, key: PRNGKeyArray
+) -> Float[Array, "batch latent"]:
+    """Of a few dynamics that might take over, the one in which each state is worth the least."""
+    (regime_key, latent_key), count = jax.random.split(key), len(now.state)
+    regimes = jax.random.randint(regime_key, (threats * count,), 0, len(model.latents))
+    latents = _varied(model, regimes, latent_key).reshape(threats, count, -1)
+    if threats == 1:
+        return latents[0]
+    worst = model.value(now._replace(latent=latents).context(model)).argmin(0)
+    return latents[worst, jnp.arange(count)]
 
 
 def _varied(

@@ -18,7 +18,7 @@ from aidif.model import Model
 from aidif.networks.mlp import MLP
 from aidif.networks.policy import Policy
 from aidif.training.budget import slowness
-from aidif.training.dataset import Dataset
+from aidif.training.dataset import Dataset, choose
 from aidif.training.imagination import Situation, Step, from_logs, imagine
 from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
@@ -36,6 +36,8 @@ _PRICE_RATE, _DEAREST = 0.01, 100.0
 _SHARE_OF_ALLOWANCE = 0.6
 _SETTLED = 4
 """Rollouts after a start from the logs, which may lie outside a constraint, until it counts."""
+_EXCUSED = 100
+"""Further rollouts that do not count, after a start that does lie outside."""
 
 
 class _Caution(NamedTuple):
@@ -47,7 +49,7 @@ class _Caution(NamedTuple):
 
 
 _STURDY = _Caution(1.25, 20.0, 1.25)
-_FRAGILE = _Caution(0.6, 1.2, 5.0)
+_FRAGILE = _Caution(0.8, 3.0, 5.0)
 """For a machine whose logs show that it can fail for good."""
 
 
@@ -74,7 +76,9 @@ def improve(
     key: PRNGKeyArray,
 ) -> tuple[Model, Situation]:
     """Return the model with its actor and critic trained, and states that the actor reaches."""
-    usual = _usual_disagreement(model, held_out, key)
+    usual, error = _usual_disagreement_and_error(model, held_out, key)
+    # Noisy sensors mislead both models alike, so their disagreement understates their error.
+    pessimism *= float(jnp.clip(error / usual, 1, 2)) ** 1.5
     # A slow machine needs longer rollouts and lives, and its errors have more steps to add up in.
     slow = slowness(model.world.scaling)
     length = round(_BRISK_ROLLOUT * slow)
@@ -84,7 +88,7 @@ def improve(
     def update(now: _Training, data: Dataset, key: PRNGKeyArray) -> tuple[_Training, Metrics]:
         keys = jax.random.split(key, 3)
         fresh = from_logs(model, data, keys[0], batch)
-        slots, start, ages = _starts(now, fresh, slow, keys[1])
+        slots, start, ages = _starts(model, now, fresh, slow, keys[1])
 
         penalty = (
             slow * pessimism * _PENALTY * jnp.clip(now.doubt / caution.tolerated_doubt, 1, 3) ** 2
@@ -99,12 +103,13 @@ def improve(
 
         def critic_loss(critic: MLP) -> tuple[Array, None]:
             values = critic(path.before.context(model))[..., 0]
-            losses = optax.huber_loss(values, returns / model.value_scale, delta=0.3)
+            # Nearly a square, since a robust loss would overlook the rare, dear switches.
+            losses = optax.huber_loss(values, returns / model.value_scale, delta=3.0)
             return (weights * losses).mean(), None
 
         critic, _ = now.critic.descend(critic_loss)
         doubt, survived = (weights * doubt).sum() / weights.sum(), alive[-1] > 0.5
-        end = _choose(survived, jax.tree.map(lambda x: x[-1], path.after), fresh)
+        end = choose(survived, jax.tree.map(lambda x: x[-1], path.after), fresh)
         later = _Training(
             actor,
             critic,
@@ -134,7 +139,7 @@ def improve(
 
 
 def _starts(
-    now: _Training, fresh: Situation, slow: float, key: PRNGKeyArray
+    model: Model, now: _Training, fresh: Situation, slow: float, key: PRNGKeyArray
 ) -> tuple[Array, Situation, Array]:
     """Slots of the pool, and where their next rollouts start: mostly where the last ones ended.
 
@@ -149,8 +154,14 @@ def _starts(
     chance = slow * jax.random.uniform(chance_key, (batch,))
     restart, jolt = (slots < steady) & (chance < _RESTARTS), (slots >= steady) & (chance < _JOLTS)
     start = jax.tree.map(lambda x: x[jnp.where(jolt, donors, slots)], now.pool)
-    start = _choose(jolt, start._replace(latent=fresh.latent), start)
-    return slots, _choose(restart, fresh, start), jnp.where(restart | jolt, 0, now.ages[slots])
+    start = choose(jolt, start._replace(latent=fresh.latent), start)
+    start = choose(restart, fresh, start)
+    ages, preference = jnp.where(restart | jolt, 0, now.ages[slots]), model.skills.preference
+    if preference.goal.keeps:
+        ages = jnp.where(
+            (ages == 0) & (preference.beyond(start.state).max(-1) > 0), -_EXCUSED, ages
+        )
+    return slots, start, ages
 
 
 def _actor_loss(
@@ -199,10 +210,6 @@ def _with(model: Model, now: _Training, actor: Policy) -> Model:
     return replace(model, skills=skills)
 
 
-def _choose(condition: Array, one: Situation, other: Situation) -> Situation:
-    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(condition, a, b), one, other)
-
-
 def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean: Array) -> Array:
     """How far the second opinion's prediction is from `mean`, the first's.
 
@@ -215,11 +222,15 @@ def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean
 
 
 @jax.jit
-def _usual_disagreement(model: Model, held_out: Dataset, key: PRNGKeyArray) -> Array:
+def _usual_disagreement_and_error(
+    model: Model, held_out: Dataset, key: PRNGKeyArray
+) -> tuple[Array, Array]:
     batch = held_out.transitions(held_out.draw(key, 10_000))
     step = batch.state, batch.action, model.latents[batch.regime]
-    usual = _disagreement(model, *step, model.predict(*step)[0].mean).mean()
-    return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT)
+    expected, prediction = model.predict(*step)
+    usual = _disagreement(model, *step, expected.mean).mean()
+    error = jnp.sqrt(jnp.mean((prediction.change - batch.change) ** 2, axis=-1)).mean()
+    return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT), error
 
 
 def _lambda_returns(utility: Array, carry_on: Array, values: Array) -> Array:

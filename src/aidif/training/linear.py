@@ -11,8 +11,10 @@ _RESTARTS, _ROUNDS = 4, 12
 _LEAST_TURNOVER = 0.15
 
 
-def features(batch: Batch) -> Float[np.ndarray, "*batch inputs"]:
-    return np.concatenate([batch.state, batch.action, np.ones_like(batch.reward)[..., None]], -1)
+def features(state: Any, action: Any) -> Any:
+    """Takes NumPy or JAX arrays, and gives the same kind."""
+    numpy = state.__array_namespace__()
+    return numpy.concat([state, action, numpy.ones_like(state[..., :1])], axis=-1)
 
 
 def least_squares(
@@ -36,7 +38,7 @@ class Mixture(NamedTuple):
 
 def fit_mixture(stretches: Batch, inside: Bool[np.ndarray, "stretch step"], count: int) -> Mixture:
     """Share the stretches among `count` linear models."""
-    inputs, outputs = features(stretches), np.asarray(stretches.change)
+    inputs, outputs = features(stretches.state, stretches.action), np.asarray(stretches.change)
     random, results = np.random.default_rng(0), []
 
     def fit(own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +60,7 @@ def fit_mixture(stretches: Batch, inside: Bool[np.ndarray, "stretch step"], coun
 
 def transients(mixture: Mixture, stretches: Batch) -> Bool[np.ndarray, " model"]:
     """Models that stretches enter and leave far more than the others: start-ups, stumbles."""
-    costs = mixture.costs(features(stretches), np.asarray(stretches.change))
+    costs = mixture.costs(features(stretches.state, stretches.action), np.asarray(stretches.change))
     first, *_, last = (part.sum(1).argmin(1) for part in np.array_split(costs, 4, axis=1))
     began, ended = (x[:, None] == np.arange(len(mixture.weights)) for x in (first, last))
     turnover = (began ^ ended).sum(0) / np.maximum((began | ended).sum(0), 1)

@@ -27,7 +27,15 @@ def train_model(
     budget, keys = Budget.for_logs(logs, config), jax.random.split(jax.random.key(seed), 5)
     # A rate limit makes the last action part of the state.
     rate_limited = limits.rate is not None
-    fitted = train_world(trainer, logs, config, keys[0], action_scaling(limits), 1 + rate_limited)
+    fitted = train_world(
+        trainer,
+        logs,
+        config,
+        keys[0],
+        action_scaling(limits),
+        1 + rate_limited,
+        filter_sensors=True,
+    )
     world, data, held_out = fitted
     skills = new_skills(world, goal, rate_limited, keys[1])
     preference = fit_preference(skills.preference, data, keys[2])

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from aidif.model import Architecture, new_dynamics
 from aidif.networks.dynamics import Prediction
+from aidif.networks.mlp import join
 from aidif.training.dataset import Batch, Dataset
 from aidif.training.dynamics import (
     LEARNING_RATE,
@@ -23,12 +24,15 @@ from aidif.training.loop import Metrics, Trainer
 HISTORIES = (1, 2, 3, 5, 8)
 _WORTHWHILE = 0.2
 """Nats per channel and step that a longer history must gain."""
+_LATE = 0.05
+"""Actions are late if the last one has under this share of the effect of the one before."""
 _BATCH = 256
 _CHECKED = 8_192
 
 
 class Sensing(NamedTuple):
     history: int
+    late_actions: bool
     sensor_variance: Float[np.ndarray, " observation"]
 
 
@@ -59,19 +63,31 @@ def probe(
         return learner.descend(loss)
 
     @jax.jit
-    def check(network: Network, data: Dataset) -> tuple[Array, Array]:
+    def check(network: Network, data: Dataset) -> tuple[Array, Array, Array]:
         rows, inside = data.windows(data.draw(key, _CHECKED), 2)
         pairs, first = data.transitions(rows), data.transitions(rows[:, 0])
         losses = [robust_log_loss(predict_with(network, first, n), first.change) for n in lengths]
         residuals = pairs.change - predict_with(network, pairs, lengths[0]).change
-        return jnp.stack(losses).mean(1), residuals * inside[:, 1:, None]
+        latest, earlier = jnp.split(first.state, [scaling.observations], axis=1)
+        action, rest = jnp.split(earlier, [scaling.actions], axis=1)
+        base, *swapped = (
+            predict_with(network, batch, lengths[1]).change
+            for batch in (
+                first,
+                first._replace(action=first.action[::-1]),
+                first._replace(state=join(latest, action[::-1], rest)),
+            )
+        )
+        effects = jnp.square(jnp.stack(swapped) - base).mean((1, 2))
+        return jnp.stack(losses).mean(1), effects, residuals * inside[:, 1:, None]
 
     small = Architecture(HISTORIES[-1], width=96, depth=3, horizon=1, discount=0.5)
     start = Learner.start(new_dynamics(scaling, small, regimes, key), adam(LEARNING_RATE, steps))
     network = trainer.fit("sensing", update, start, data, steps, key).network
-    losses, residuals = jax.device_get(check(network, held_out))
+    losses, effects, residuals = jax.device_get(check(network, held_out))
     history = HISTORIES[np.argmax(losses < losses.min() + _WORTHWHILE)]
-    return Sensing(history, _sensor_variance(residuals * np.asarray(scaling.change)))
+    late = history > 1 and bool(effects[0] < _LATE * effects[1])
+    return Sensing(history, late, _sensor_variance(residuals * np.asarray(scaling.change)))
 
 
 def _sensor_variance(residuals: Float[np.ndarray, "pair 2 observation"]) -> np.ndarray:

@@ -20,9 +20,11 @@ from aidif.training import sensing
 from aidif.training.budget import Budget, default_discount
 from aidif.training.dataset import Dataset, make_dataset, measure_scaling
 from aidif.training.discovery import discover, fit_encoder
-from aidif.training.dynamics import Network, fit_dynamics
+from aidif.training.dynamics import LEARNING_RATE, Network, fit_dynamics
 from aidif.training.labels import label
 from aidif.training.loop import Trainer
+from aidif.training.merging import kindred
+from aidif.training.sensors import fit_sensor_filter
 from aidif.training.split import FEWEST_TRANSITIONS, hold_out
 
 _CALIBRATION_STEPS = 10_000
@@ -41,6 +43,7 @@ def train_world(
     key: PRNGKeyArray,
     action_scaling: Affine | None = None,
     least_history: int = 1,
+    filter_sensors: bool = False,
 ) -> Fitted:
     if logs.regime_names and any(episode.regimes is None for episode in logs.episodes):
         raise AidifError("some logs have a regime name and some have none; name all, or none")
@@ -52,36 +55,40 @@ def train_world(
     count = len(logs.regime_names) or 1
     found = sensing.probe(trainer, data, held_out, count, budget.sensing, keys[0])
     scaling = replace(scaling, history=max(config.history or found.history, least_history))
-    data, held_out = replace(data, scaling=scaling), replace(held_out, scaling=scaling)
+    sensors = None
+    if filter_sensors:
+        sensors = fit_sensor_filter(trainer, data, found.sensor_variance, budget.sensors, keys[0])
+    data, held_out = (replace(d, scaling=scaling).filtered(sensors) for d in (data, held_out))
 
     names, encoder = logs.regime_names, None
     if not names:
         decoder = discover(trainer, data, config.codes, budget.discovery, keys[1])
         data, held_out, count = _label_both(decoder, data, held_out)
-        names = tuple(f"regime_{index}" for index in range(count))
-        encoder = fit_encoder(trainer, data, count, budget.encoder, keys[2])
 
-    machine = Machine(
-        logs.observation_names,
-        logs.action_names,
-        names,
-        logs.sample_period,
-        tuple(logs.units.items()),
-    )
     architecture = Architecture(
         scaling.history,
         budget.width,
         budget.depth,
         config.horizon,
         config.discount or default_discount(scaling),
-        bool(encoder),
+        has_encoder=not names,
+        has_sensor_filter=sensors is not None,
+        late_actions=found.late_actions and scaling.history > 1,
     )
     start = new_dynamics(scaling, architecture, count, keys[3])
     network = fit_dynamics(trainer, "dynamics", start, data, held_out, budget.dynamics, keys[3])
+    if not names:
+        network, data, held_out = _merged(trainer, network, data, held_out, budget, keys[1])
+        count = len(network[1])
+        names = tuple(f"regime_{index}" for index in range(count))
+        encoder = fit_encoder(trainer, data, count, budget.encoder, keys[2])
+
+    channels, units = (logs.observation_names, logs.action_names), tuple(logs.units.items())
+    machine = Machine(*channels, names, logs.sample_period, units)
     blank = Calibration.neutral(scaling.observations, count)
-    noise = jnp.float32(found.sensor_variance)
+    variances = jnp.float32(found.sensor_variance), jnp.zeros(scaling.observations)
     world = World(
-        machine, architecture, scaling, *network, noise, jnp.zeros_like(noise), blank, encoder
+        machine, architecture, scaling, *network, *variances, blank, encoder, None, sensors
     )
     return Fitted(calibrated(world, held_out), data, held_out)
 
@@ -107,26 +114,30 @@ def calibrated(
 ) -> World:
     """Calibrate the filter, and check the sensor noise: no prediction is surer than a sensor."""
     streams = regime_streams(held_out, len(world.embeddings))
-    world = replace(world, usual_variance=jnp.zeros_like(world.usual_variance))
-    variance = _misfits(world, held_out, streams)[1]
+    variance = _variances(world, held_out, streams)
     least, usual = np.quantile(variance, [0.05, 0.5], axis=(0, 1)).astype(np.float32)
     noise = np.asarray(world.sensor_variance)
     noise = np.minimum(noise, least) * (noise < 1.5 * least)
     world = replace(world, sensor_variance=jnp.asarray(noise), usual_variance=jnp.asarray(usual))
     counts = regime_counts(held_out, len(streams))
     shares = jnp.float32(counts / counts.sum()) if shares is None else shares
-    misfits = _misfits(world, held_out, streams)[0]
+    misfits = _misfits(world, held_out, streams)
     return replace(
         world, calibration=calibrate(misfits, world.scaling.observations, shares, warmest)
     )
 
 
 @jax.jit
-def _misfits(world: World, data: Dataset, rows: Array) -> tuple[Misfit, Array]:
-    def check(row: Array) -> tuple[Misfit, Array]:
+def _variances(world: World, data: Dataset, rows: Array) -> Array:
+    steps = data.transitions(rows)
+    return world.predict(steps.state, steps.action, world.embeddings[steps.regime])[0].variance
+
+
+@jax.jit
+def _misfits(world: World, data: Dataset, rows: Array) -> Misfit:
+    def check(row: Array) -> Misfit:
         step = data.transitions(row)
-        prediction, misfits = world.misfits(step.state, step.action, step.observation)
-        return misfits, prediction.variance[step.regime]
+        return world.misfits(step.state, step.action, step.observation)[1]
 
     return jax.lax.map(jax.vmap(check), rows)
 
@@ -141,3 +152,22 @@ def _label_both(decoder: Network, data: Dataset, held_out: Dataset) -> tuple[Dat
         if count == 1 or fewest.min() >= FEWEST_TRANSITIONS:
             return sets[0], sets[1], count
         embeddings = jnp.delete(embeddings, fewest.argmin(), axis=0)
+
+
+def _merged(
+    trainer: Trainer,
+    network: Network,
+    data: Dataset,
+    held_out: Dataset,
+    budget: Budget,
+    key: PRNGKeyArray,
+) -> tuple[Network, Dataset, Dataset]:
+    """Only the full-sized dynamics predict well enough to show which codes are one regime."""
+    regimes = kindred(network, data, key)
+    firsts = np.unique(regimes, return_index=True)[1]
+    if len(firsts) == len(regimes):
+        return network, data, held_out
+    data, held_out = (d.relabelled(regimes[np.asarray(d.regimes)]) for d in (data, held_out))
+    start, steps = (network[0], network[1][firsts]), budget.dynamics // 4
+    network = fit_dynamics(trainer, "merging", start, data, held_out, steps, key, LEARNING_RATE / 8)
+    return network, data, held_out
