@@ -105,6 +105,8 @@ def trainings(styles: list[str], seeds: int) -> Iterator[Training]:
         for name, method, only in TABLE_1:
             plans = name in (LABELLED, UNLABELLED)
             yield Training(name, method, style, (PAPER, DEFAULT) if plans else (DEFAULT,), only)
+        for seed in range(1, min(seeds, 3)):
+            yield Training(LABELLED, "aidif", style, (DEFAULT,), seed=seed)
     usual = (DEFAULT, *OTHER_SHIFTS, STATIONARY)
     further = {
         LABELLED: (PAPER, *FILTER_ABLATIONS, *PLANNER_ABLATIONS),

@@ -68,6 +68,11 @@ class Results:
             for name in ROWS
             if (records := self.records(name, self.test_for(name, style), style))
         ]
+        for name in ROWS:
+            records = self.records(name, DEFAULT.name, style)
+            if records and self.test_for(name, style) != DEFAULT.name:
+                scores = self._scores(name, DEFAULT.name, style)
+                rows.append((f"{name}, default settings", len(records), *scores, ""))
         return Table((f"On {style} logs", "Seeds", *_SCORES, "Published"), rows)
 
     def ablations(self, tests: Sequence[Test], name: str = names.LABELLED) -> Table:
