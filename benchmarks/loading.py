@@ -1,11 +1,13 @@
 """Time and peak memory of `load_logs` on generated files, at the usual size and at ten times it.
 
 python benchmarks/loading.py
+
+Each figure is the best of three fresh processes: a virtual machine is slow to hand out new memory.
 """
 
-import multiprocessing
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -29,24 +31,19 @@ def write(path: Path, rows: int) -> None:
         file.update(rewards=values[1:, 0], timeouts=np.arange(rows) % 1_000 == 999)
 
 
-def load(path: Path, rows: int) -> None:
+def load(path: Path) -> tuple[float, float]:
     began = time.perf_counter()
     aidif.load_logs(path)
-    seconds = time.perf_counter() - began
-    print(f"{rows:>11,} rows of {path.suffix}: {seconds:.2f} s, {peak_memory_mb():,.0f} MB")
+    return time.perf_counter() - began, peak_memory_mb()
 
 
 if __name__ == "__main__":
-    for suffix, rows in (
-        (".hdf5", 2 * 10**6),
-        (".hdf5", 2 * 10**7),
-        (".csv", 10**6),
-        (".csv", 10**7),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            for task in (write, load):
-                process = multiprocessing.Process(
-                    target=task, args=(Path(folder) / f"log{suffix}", rows)
-                )
-                process.start()
-                process.join()
+    for name, usual in (("log.hdf5", 2_000_000), ("log.csv", 1_000_000)):
+        for rows in (usual, 10 * usual):
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh,
+            ):
+                fresh.submit(write, path := Path(folder) / name, rows).result()
+                seconds, megabytes = min(fresh.map(load, [path] * 3))
+            print(f"{rows:>11,} rows of {path.suffix}: {seconds:.2f} s, {megabytes:,.0f} MB")

@@ -69,14 +69,19 @@ class Cells:
         return whole
 
     def decimal_mark(self, text: pl.DataFrame, separator: str) -> str:
-        commas, points = ([c for c in text if c.str.contains(m, literal=True).any()] for m in ",.")
+        def holding(mark: str) -> list[pl.Series]:
+            found = text.select(pl.all().str.contains(mark, literal=True).any())
+            return [column for column in text if found[column.name].item()]
+
+        commas = holding(",")
+        points = holding(".") if commas or separator == ";" else []
         if commas and points:
             self._refuse(
                 commas[0],
                 commas[0].str.contains(","),
                 "has a comma while numbers have points too; save without thousands separators",
             )
-        marked = commas or (points if separator == ";" else [])
+        marked = commas or points
         if marked and all(
             (c.str.contains(_GROUPED) | ~c.str.contains("[.,]")).all() for c in marked
         ):

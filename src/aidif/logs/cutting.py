@@ -132,5 +132,5 @@ def _as_float32(log: Recording) -> Recording:
     arrays = {name: array for name in names if (array := getattr(log, name)) is not None}
     with np.errstate(over="ignore"):
         return replace(
-            log, **{name: a.astype(np.float32, copy=False) for name, a in arrays.items()}
+            log, **{name: a.astype(np.float32, "C", copy=False) for name, a in arrays.items()}
         )

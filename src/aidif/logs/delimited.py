@@ -53,7 +53,7 @@ def read_delimited(path: Path, expected: Sequence[str]) -> tuple[pl.DataFrame, L
         )
     # One column more than the header catches a row that is too long.
     names = [str(index) for index in range(len(layout.headings) + 1)]
-    cells = pl.read_csv(
+    rows = pl.scan_csv(
         path,
         has_header=False,
         eol_char=line_end,
@@ -65,14 +65,18 @@ def read_delimited(path: Path, expected: Sequence[str]) -> tuple[pl.DataFrame, L
         extra_columns="ignore",
         glob=False,
     )
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    cells = cells.with_row_index(LINE, layout.lines_before_data + 1)
-    if len(too_long := cells.drop_nulls(names[-1])):
+    cells = (
+        rows.select(pl.all().str.strip_chars().replace("", None))
+        .with_row_index(LINE, layout.lines_before_data + 1)
+        .filter(pl.any_horizontal(pl.col(names).is_not_null()))
+        .collect(engine="streaming")
+    )
+    if len(too_long := cells.select(LINE, names[-1]).drop_nulls()):
         raise AidifError(
             f"{path}, line {too_long[LINE][0]} has more cells than the header has names "
             f"({len(layout.headings)}); is the separator also the decimal mark?"
         )
-    return cells.drop(names[-1]).filter(pl.any_horizontal(pl.col(names[:-1]).is_not_null())), layout
+    return cells.drop(names[-1]), layout
 
 
 def _layout(lines: Sequence[str], separator: str, expected: Sequence[str]) -> Layout | None:

@@ -94,7 +94,7 @@ def _recording(
 
     def matrix(role: str) -> np.ndarray:
         parts = [numbers[name].to_numpy() for name in roles[role]]
-        return np.stack(parts, axis=1) if parts else np.empty((len(raw), 0))
+        return np.stack(parts).T if parts else np.empty((len(raw), 0))
 
     times = None
     if dated:
