@@ -15,7 +15,6 @@ from aidif.names import find_name
 from aidif.training.budget import Budget
 from aidif.training.dataset import Batch, Dataset, choose
 from aidif.training.dynamics import LEARNING_RATE, fit_dynamics, predict
-from aidif.training.improvement import REFINING
 from aidif.training.labels import label
 from aidif.training.loop import Trainer
 from aidif.training.objective import check_goal
@@ -66,7 +65,7 @@ def continue_model(
         world = calibrated(world, held_out, world.calibration.shares)
     fitted = Fitted(world, data, held_out)
     model = Model(world, replace(model.skills, second_opinion=second[0]))
-    return train_skills(trainer, model, fitted, config, budget, REFINING, keys[2]), fitted
+    return train_skills(trainer, model, fitted, config, budget, keys[2]), fitted
 
 
 def _labelled(world: World, logs: Logs) -> tuple[Dataset, Dataset]:

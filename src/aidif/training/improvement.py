@@ -28,6 +28,7 @@ _RESTARTS = 0.1
 _TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
 _FAILURE = -2.0
+_FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.3
 _NEGLIGIBLE_DISAGREEMENT = 0.02
 _GREAT_DOUBT = 20.0
@@ -37,11 +38,6 @@ _SETTLED = 4
 """Rollouts after a start from the logs, which may lie outside a constraint, until it counts."""
 _EXCUSED = 100
 """Further rollouts that do not count, after a start that does lie outside."""
-
-
-Exploration = tuple[float, float]
-"""The weight of the actor's entropy at the first step of training, and at the last."""
-AFRESH, REFINING = (0.2, 0.05), (0.03, 0.01)
 
 
 class _Caution(NamedTuple):
@@ -76,7 +72,6 @@ def improve(
     data: Dataset,
     held_out: Dataset,
     pessimism: float,
-    exploration: Exploration,
     steps: int,
     key: PRNGKeyArray,
 ) -> tuple[Model, Situation]:
@@ -98,18 +93,9 @@ def improve(
         penalty = (
             slow * pessimism * _PENALTY * jnp.clip(now.doubt / caution.tolerated_doubt, 1, 3) ** 2
         )
-        early = (1 - now.progress) ** 2
-        entropy_weight = early * exploration[0] + (1 - early) * exploration[1]
         actor, (path, returns, doubt, carry_on) = now.actor.descend(
             lambda actor: _actor_loss(
-                _with(model, now, actor),
-                start,
-                length,
-                entropy_weight,
-                usual,
-                penalty,
-                caution,
-                keys[2],
+                _with(model, now, actor), now, start, length, usual, penalty, caution, keys[2]
             )
         )
         alive = jnp.cumprod(carry_on / model.world.architecture.discount, axis=0)
@@ -180,14 +166,16 @@ def _starts(
 
 def _actor_loss(
     model: Model,
+    now: _Training,
     start: Situation,
     length: int,
-    entropy_weight: Array,
     usual: Array,
     penalty: Array,
     caution: _Caution,
     key: PRNGKeyArray,
 ) -> tuple[Array, tuple[Step, Array, Array, Array]]:
+    early = (1 - now.progress) ** 2
+    entropy_weight = early * _FIRST_ENTROPY_WEIGHT + (1 - early) * _LAST_ENTROPY_WEIGHT
     path = imagine(model, start, length, key)
     arguments = (path.before.state, path.action, path.after.latent)
     doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual

@@ -15,7 +15,7 @@ from aidif.planning.limits import Limits
 from aidif.training.budget import Budget
 from aidif.training.distillation import distil
 from aidif.training.dynamics import fit_dynamics
-from aidif.training.improvement import AFRESH, Exploration, improve
+from aidif.training.improvement import improve
 from aidif.training.loop import Trainer
 from aidif.training.objective import action_scaling, fit_preference
 from aidif.training.world import Fitted, train_world
@@ -46,8 +46,7 @@ def train_model(
         trainer, "uncertainty", start, data, held_out, steps, keys[3], keep_embeddings=True
     )
     skills = replace(skills, preference=preference, limits=limits, second_opinion=second)
-    model = Model(world, skills)
-    return train_skills(trainer, model, fitted, config, budget, AFRESH, keys[4]), fitted
+    return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted
 
 
 def train_skills(
@@ -56,19 +55,11 @@ def train_skills(
     fitted: Fitted,
     config: TrainingConfig,
     budget: Budget,
-    exploration: Exploration,
     key: PRNGKeyArray,
 ) -> Model:
     _, data, held_out = fitted
     critic_key, planner_key = jax.random.split(key)
     model, reached = improve(
-        trainer,
-        model,
-        data,
-        held_out,
-        config.pessimism,
-        exploration,
-        budget.improvement,
-        critic_key,
+        trainer, model, data, held_out, config.pessimism, budget.improvement, critic_key
     )
     return distil(trainer, model, data, reached, budget.distillation, planner_key)
