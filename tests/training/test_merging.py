@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from aidif.logs.episodes import Episode
 from aidif.networks.dynamics import Prediction
@@ -13,12 +14,20 @@ def drift(state, action, embedding):
     return Prediction(jnp.zeros_like(state) + embedding, None, None, None)
 
 
-def test_codes_merge_only_if_they_predict_alike_and_their_states_lie_apart():
+@pytest.mark.parametrize(
+    ("places", "drifts", "regimes"),
+    [
+        ((0, 0, 20, 40), (0, 0.1, 1, 1.1), [0, 1, 2, 2]),
+        ((0, 20, 40, 60), (0, 1, 2, 3.0), [0, 1, 2, 3]),
+    ],
+    ids=["one pair meets and one does not", "a ladder"],
+)
+def test_codes_merge_only_if_they_predict_alike_and_their_states_lie_apart(places, drifts, regimes):
     random = np.random.default_rng(0)
-    places, drifts = (0, 0, 20, 40), jnp.array([[0.0], [0.1], [1.0], [1.1]])
     episodes = [
         Episode(random.normal(place, 1, (501, 1)), np.zeros((500, 1)), regimes=np.full(500, code))
         for code, place in enumerate(places)
     ]
     data = make_dataset(episodes, measure_scaling(episodes, 1))
-    assert kindred((drift, drifts), data, jax.random.key(0)).tolist() == [0, 1, 2, 2]
+    network = drift, jnp.array(drifts)[:, None]
+    assert kindred(network, data, jax.random.key(0)).tolist() == regimes

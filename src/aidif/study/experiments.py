@@ -21,7 +21,7 @@ class Scale:
 
 BUDGETS = {
     "tiny": Scale(0.002, 0.003, 2),
-    "quick": Scale(0.1, 0.1, 20),
+    "quick": Scale(0.5, 0.1, 20),
     "standard": Scale(1.0, 1.0, 100),
     "paper": Scale(1.0, 1.0, 100, steps=500_000),
 }

@@ -59,10 +59,8 @@ def _linear_models(world: World, data: Dataset) -> Float[np.ndarray, "regime inp
     """One least-squares model per regime, with the same inputs as the network."""
     draw = jax.jit(lambda data: data.transitions(data.draw(jax.random.key(0), _LINEAR_ROWS)))
     batch = jax.device_get(draw(data))
-    inputs, own = (
-        features(batch.state, batch.action),
-        [batch.regime == z for z in range(len(world.embeddings))],
-    )
+    inputs = features(batch.state, batch.action)
+    own = [batch.regime == z for z in range(len(world.embeddings))]
     return np.stack([least_squares(inputs[rows], batch.change[rows]) for rows in own])
 
 

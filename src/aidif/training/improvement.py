@@ -35,9 +35,9 @@ _GREAT_DOUBT = 20.0
 _PRICE_RATE, _DEAREST = 0.01, 100.0
 _SHARE_OF_ALLOWANCE = 0.6
 _SETTLED = 4
-"""Rollouts after a start from the logs, which may lie outside a constraint, until it counts."""
+"""Rollouts after a start from the logs, until a breach of a constraint counts."""
 _EXCUSED = 100
-"""Further rollouts that do not count, after a start that does lie outside."""
+"""Further rollouts that do not count, after a start outside a constraint."""
 
 
 class _Caution(NamedTuple):
@@ -200,7 +200,7 @@ def _repriced(now: _Training, load: Array | None, settled: Array) -> Array:
     if load is None:
         return now.prices
     mean_load = (load.mean(0) * settled[:, None]).sum(0) / jnp.maximum(settled.sum(), 1)
-    excess = jnp.clip(mean_load / _SHARE_OF_ALLOWANCE - 1, -1, 2)
+    excess = settled.any() * jnp.clip(mean_load / _SHARE_OF_ALLOWANCE - 1, -1, 2)
     return jnp.clip(now.prices * jnp.exp(_PRICE_RATE * (1 - now.progress) * excess), 1, _DEAREST)
 
 

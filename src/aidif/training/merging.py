@@ -14,7 +14,7 @@ from aidif.training.dataset import Batch, Dataset
 from aidif.training.dynamics import Network
 
 _SAMPLE = 20_000
-_ALIKE = 0.4
+_ALIKE, _WIDEST_GROUP = 0.4, 0.6
 """Of the widest gap between two codes' predictions."""
 _APART = 0.04
 """How often the states of two codes may be mistaken for each other."""
@@ -28,7 +28,11 @@ def kindred(network: Network, data: Dataset, key: PRNGKeyArray) -> Int[np.ndarra
     batch, changes = jax.device_get(_predictions(network, data, key))
     gaps = np.stack([np.median(abs(changes - own).mean(-1), axis=1) for own in changes])
     mistaken = _mistaken(np.asarray(data.scaling.latest(batch.state)), batch.regime, len(gaps))
-    return connected_components((gaps < _ALIKE * gaps.max()) & (mistaken + mistaken.T < _APART))[1]
+    linked = (gaps < _ALIKE * gaps.max()) & (mistaken + mistaken.T < _APART)
+    groups = connected_components(linked)[1]
+    # A ladder of conditions, each like the next, is not one regime.
+    too_wide = ((groups[:, None] == groups) & (gaps > _WIDEST_GROUP * gaps.max())).any(1)
+    return connected_components(linked & ~np.isin(groups, groups[too_wide]))[1]
 
 
 @jax.jit
