@@ -137,7 +137,7 @@ def main(folder: Path) -> None:
             for episode, percepts in monitor.scan(test)
         ]
         print(f"trained in {seconds:.0f} core-seconds; right on {np.concatenate(right).mean():.1%}")
-        rates = (1e-5, 1e-4, 5e-4, 1e-3, 2e-3, 5e-3)
+        rates = np.geomspace(1e-4, 1e-3, 13).tolist()
         ours = [score(pairs, monitor_alarms(monitor, test, pairs, rate)) for rate in rates]
         for name, points in (("AIDIF", ours), ("CUSUM", cusum_scores(train, pairs))):
             false, delay = min(points, key=lambda point: (max(point[0], ALLOWED), point[1]))

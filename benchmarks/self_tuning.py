@@ -11,7 +11,7 @@ import aidif
 from aidif.perception import Percept
 from aidif.study.toy import GAINS, advance
 
-NOISE, STEPS = 12, 400_000
+NOISE, STEPS = 20, 400_000
 HAZARDS = np.logspace(-4, -0.5, 8)
 
 
