@@ -59,22 +59,32 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
     goes_on = valid & joined & ~flagged & np.append(valid[1:], False)
     firsts = np.flatnonzero(valid & ~np.append(False, goes_on[:-1]))
     stops = np.flatnonzero(valid & ~goes_on) + 1
+    # The system hands out one large block far faster than thousands of small ones.
+    edges = np.cumsum([0, *(stops - firsts + 1)])
+    rooms = np.split(np.empty((edges[-1], before.shape[1]), np.float32), edges[1:-1])
     episodes = [
-        _episode(log, after, first, stop, bool(terminated[stop - 1]), period)
-        for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True)
+        _episode(log, after, first, room, bool(terminated[stop - 1]), period)
+        for first, stop, room in zip(firsts.tolist(), stops.tolist(), rooms, strict=False)
     ]
     cuts = [Cut(log.source, cause, np.flatnonzero(at)) for cause, at in causes.items() if at.any()]
     return Pieces(episodes, cuts, period)
 
 
 def _episode(
-    log: Recording, after: np.ndarray, first: int, stop: int, terminated: bool, period: float | None
+    log: Recording,
+    after: np.ndarray,
+    first: int,
+    room: np.ndarray,
+    terminated: bool,
+    period: float | None,
 ) -> Episode:
+    """The episode from row `first` whose observations fill `room`."""
+    stop = first + len(room) - 1
     span, times = slice(first, stop), None
     if log.times is not None:
         times = np.append(log.times[span], log.times[stop - 1] + (period or 0))
     return Episode(
-        np.concatenate([log.observations[span], after[stop - 1 : stop]]),
+        np.concatenate([log.observations[span], after[stop - 1 : stop]], out=room),
         log.actions[span],
         None if log.rewards is None else log.rewards[span],
         terminated,
