@@ -49,7 +49,7 @@ def steering(limit=None):
         predicted = Gaussian(moved, jnp.full_like(moved, 0.25))
         return terms.Outcome(states, predicted, utility, jnp.ones_like(utility), load)
 
-    return terms.Imagination(step, lambda states: jnp.zeros(states.shape[:2]), jnp.zeros(1))
+    return terms.Imagination(step, lambda states: jnp.zeros(states.shape[:2]), np.zeros(1))
 
 
 def episode_return(information_weight, key):

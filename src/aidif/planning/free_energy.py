@@ -43,6 +43,7 @@ class Imagination(NamedTuple):
     value: Callable[[States], Float[Array, "regime candidates"]]
     """The utility still to come, which stands in for the rest of the horizon."""
     sensor_variance: Float[Array, " channel"]
+    """A constant, so that exact sensors cost no operations."""
 
 
 def roll_out(
