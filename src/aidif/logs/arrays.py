@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from aidif.errors import AidifError
 from aidif.logs.columns import Columns, choose
+from aidif.logs.jumps import find_jumps
 from aidif.logs.recording import Recording, check_size, last_rows, numbered
 
+_NEXT = "next_observations"
 _ALIASES = {
     "observations": ("observations", "obs", "states"),
-    "next_observations": ("next_observations", "next_obs", "next_states"),
+    _NEXT: ("next_observations", "next_obs", "next_states"),
     "actions": ("actions", "acts"),
     "rewards": ("rewards",),
     "terminals": ("terminals", "terminations", "terminated", "dones"),
@@ -48,16 +51,17 @@ def from_arrays(
             found["rewards" if kind == "reward" else kind] = arrays[key]
     check_size(sum(map(np.size, found.values())), source)
     labels = np.asarray(found.pop("regime")).astype(str).ravel() if "regime" in found else None
+    after = _numbers(found.pop(_NEXT), _NEXT, source) if _NEXT in found else None
     tables = {kind: _matrix(array, kind, source) for kind, array in found.items()}
     if labels is not None:
         regime_names, indices = np.unique(labels, return_inverse=True)
         tables["regime"] = indices[:, None]
 
     rows = len(tables.get("actions", tables["observations"]))
-    if len(tables["observations"]) == rows + 1 and "next_observations" not in tables:
-        tables["next_observations"] = tables["observations"][1:]
+    if len(tables["observations"]) == rows + 1 and after is None:
+        after = tables["observations"][1:]
         tables = {kind: t[:-1] if len(t) == rows + 1 else t for kind, t in tables.items()}
-    _check_shapes(tables, rows, source)
+    _check_shapes(tables | ({} if after is None else {_NEXT: after}), rows, source)
     observations, actions = tables["observations"], tables.get("actions", np.empty((rows, 0)))
     lines = {kind: table[:, 0] for kind, table in tables.items() if table.shape[1]}
     ends = lines["timeouts"] != 0 if "timeouts" in lines else np.zeros(rows, bool)
@@ -69,7 +73,7 @@ def from_arrays(
         actions,
         _names(notes, "observation", observations.shape[1], source),
         _names(notes, "action", actions.shape[1], source),
-        tables.get("next_observations"),
+        None if after is None or not after.size else find_jumps(observations, after),
         lines.get("rewards"),
         lines["terminals"] != 0 if "terminals" in lines else None,
         ends if ends.any() else None,
@@ -85,14 +89,11 @@ def narrowed(recording: Recording, columns: Columns) -> Recording:
     """Keep only the channels that `columns` asks for."""
     if columns.observations is not None:
         names = choose(columns.observations, recording.observation_names, recording.source)
-        kept, after = (
-            list(map(recording.observation_names.index, names)),
-            recording.next_observations,
-        )
+        kept, jumps = list(map(recording.observation_names.index, names)), recording.jumps
         recording = replace(
             recording,
             observations=recording.observations[:, kept],
-            next_observations=None if after is None else after[:, kept],
+            jumps=jumps and jumps._replace(values=jumps.values[:, kept]),
             observation_names=tuple(names),
         )
     if columns.actions is not None:
@@ -109,13 +110,19 @@ def _find(arrays: Mapping[Any, Any], kind: str) -> Any:
     return next((arrays[keys[name]] for name in _ALIASES[kind] if name in keys), None)
 
 
-def _matrix(values: Any, kind: str, source: str) -> np.ndarray:
-    array = np.asarray(values)
+def _numbers(values: Any, kind: str, source: str) -> Any:
+    """An array, which is left in its file if it is in one."""
+    array = values if isinstance(values, h5py.Dataset) else np.asarray(values)
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2):
         raise AidifError(
             f"{source}: {kind} must be numbers with one row per step, "
             f"got {array.dtype} of shape {array.shape}"
         )
+    return array
+
+
+def _matrix(values: Any, kind: str, source: str) -> np.ndarray:
+    array = np.asarray(_numbers(values, kind, source))
     return array if array.ndim == 2 else array[:, None]
 
 
@@ -123,7 +130,7 @@ def _check_shapes(tables: Mapping[str, np.ndarray], rows: int, source: str) -> N
     channels = tables["observations"].shape[1]
     for kind, table in tables.items():
         width = channels if "observations" in kind else table.shape[1] if kind == "actions" else 1
-        if table.shape != (rows, width):
+        if (*table.shape, 1)[:2] != (rows, width):
             raise AidifError(
                 f"{source}: {kind} has shape {table.shape}, where {rows} steps need {(rows, width)}"
             )

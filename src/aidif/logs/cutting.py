@@ -1,17 +1,17 @@
 """Cutting a recording into episodes, so that no transition is false."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aidif.errors import AidifError
 from aidif.logs import timing
 from aidif.logs.episodes import MISSING_VALUES, TIME_GAP, Cut, Episode
+from aidif.logs.jumps import Jumps
 from aidif.logs.recording import MOST_CHANNELS, Recording
 from aidif.logs.resets import find_resets
 
-_BLOCK = 8_192
 _COARSEST_ROUNDING = 0.02
 
 
@@ -27,21 +27,17 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
     rows, before = len(log.actions), log.observations
     terminals = np.zeros(rows, bool) if log.terminals is None else log.terminals
     flagged = terminals if log.ends is None else terminals | log.ends
-    last = np.arange(rows) == rows - 1
-    if log.next_observations is None:
-        after, joined = np.concatenate([before[1:], before[-1:]]), ~last
-    else:
-        after, joined = log.next_observations, np.zeros(rows, bool)
-        for start in range(0, rows - 1, _BLOCK):
-            following = before[start + 1 : start + 1 + _BLOCK]
-            block = after[start : start + len(following)]
-            joined[start : start + len(block)] = ((block == following) | np.isnan(block)).all(1)
+    jumps = log.jumps or Jumps(np.array([rows - 1]), before[-1:])
+    inner, landings = jumps.rows[:-1], jumps.values[:-1]
+    joined = np.append(np.ones(rows - 1, bool), False)
+    joined[inner] = ((landings == before[inner + 1]) | np.isnan(landings)).all(1)
     # Across a flag, a row that leads to the next one leads into the next episode.
-    valid = ~(flagged & joined) & ~(last & (log.next_observations is None))
+    valid = ~(flagged & joined)
+    valid[-1] = log.jumps is not None
     terminated = np.where(valid, terminals | np.append((terminals & ~valid)[1:], False), False)
-    causes = {"jump in next_observations": ~joined & ~flagged & ~last}
+    causes = {"jump in next_observations": (~joined & ~flagged)[:-1]}
 
-    complete = _complete(log, after, valid, skip_missing or log.may_have_holes)
+    complete = _complete(log, jumps, valid, skip_missing or log.may_have_holes)
     causes[MISSING_VALUES], valid = valid & ~complete, valid & complete
     period = log.sample_period
     if log.times is not None:
@@ -52,6 +48,7 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
             valid &= ~causes[TIME_GAP]
     if resets and log.ends is None and valid.any():
         starts = np.flatnonzero(np.append(True, (flagged | ~joined)[:-1]) & valid)
+        after = jumps.next_observations(before, np.arange(rows))
         found = find_resets(before, after, valid, starts if len(starts) else valid.argmax()[None])
         causes["unflagged reset"] = np.isin(np.arange(rows), found)
         valid[found] = False
@@ -62,9 +59,9 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
     # The system hands out one large block far faster than thousands of small ones.
     edges = np.cumsum([0, *(stops - firsts + 1)])
     rooms = np.split(np.empty((edges[-1], before.shape[1]), np.float32), edges[1:-1])
+    endings = jumps.next_observations(before, stops - 1), terminated[stops - 1].tolist()
     episodes = [
-        _episode(log, after, first, room, bool(terminated[stop - 1]), period)
-        for first, stop, room in zip(firsts.tolist(), stops.tolist(), rooms, strict=False)
+        _episode(log, *each, period) for each in zip(firsts.tolist(), rooms, *endings, strict=False)
     ]
     cuts = [Cut(log.source, cause, np.flatnonzero(at)) for cause, at in causes.items() if at.any()]
     return Pieces(episodes, cuts, period)
@@ -72,19 +69,19 @@ def cut(recording: Recording, skip_missing: bool = False, resets: bool = True) -
 
 def _episode(
     log: Recording,
-    after: np.ndarray,
     first: int,
     room: np.ndarray,
+    last: np.ndarray,
     terminated: bool,
     period: float | None,
 ) -> Episode:
-    """The episode from row `first` whose observations fill `room`."""
+    """The episode from row `first` whose observations fill `room`, and end in `last`."""
     stop = first + len(room) - 1
     span, times = slice(first, stop), None
     if log.times is not None:
         times = np.append(log.times[span], log.times[stop - 1] + (period or 0))
     return Episode(
-        np.concatenate([log.observations[span], after[stop - 1 : stop]], out=room),
+        np.concatenate([log.observations[span], last[None]], out=room),
         log.actions[span],
         None if log.rewards is None else log.rewards[span],
         terminated,
@@ -95,15 +92,17 @@ def _episode(
     )
 
 
-def _complete(log: Recording, after: np.ndarray, needed: np.ndarray, allowed: bool) -> np.ndarray:
+def _complete(log: Recording, jumps: Jumps, needed: np.ndarray, allowed: bool) -> np.ndarray:
     """Which rows have every value of their transition."""
-    parts = [(log.observations, log.observation_names), (after, log.observation_names)]
-    parts.append((log.actions, log.action_names))
+    parts = [(log.actions, log.action_names)]
+    if not (_finite(log.observations) and _finite(jumps.values)):
+        after = jumps.next_observations(log.observations, np.arange(len(needed)))
+        parts[:0] = [(log.observations, log.observation_names), (after, log.observation_names)]
     if log.rewards is not None:
         parts.append((log.rewards[:, None], ("the reward",)))
-    complete = np.ones(len(after), bool) if log.regimes is None else log.regimes >= 0
+    complete = np.ones(len(needed), bool) if log.regimes is None else log.regimes >= 0
     for values, names in parts:
-        if np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        if _finite(values):
             continue
         finite = np.isfinite(values)
         if not allowed and len(holes := np.argwhere(~finite & needed[:, None])):
@@ -117,6 +116,10 @@ def _complete(log: Recording, after: np.ndarray, needed: np.ndarray, allowed: bo
             raise AidifError(f"{log.source}: {names[empty[0]]} is empty or NaN in every row")
         complete &= finite.all(1)
     return complete
+
+
+def _finite(values: np.ndarray) -> bool:
+    return bool(np.isfinite([values.min(initial=0), values.max(initial=0)]).all())
 
 
 def _as_float32(log: Recording) -> Recording:
@@ -138,9 +141,15 @@ def _as_float32(log: Recording) -> Recording:
                 f"{log.source}: {log.observation_names[coarse[0]]} varies too little around "
                 f"{high[coarse[0]]:.10g} for single precision; subtract an offset from it"
             )
-    names = ("observations", "actions", "next_observations", "rewards")
-    arrays = {name: array for name in names if (array := getattr(log, name)) is not None}
-    with np.errstate(over="ignore"):
-        return replace(
-            log, **{name: a.astype(np.float32, "C", copy=False) for name, a in arrays.items()}
-        )
+
+    def single(values: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return None if values is None else values.astype(np.float32, "C", copy=False)
+
+    return replace(
+        log,
+        observations=single(log.observations),
+        actions=single(log.actions),
+        jumps=log.jumps and log.jumps._replace(values=single(log.jumps.values)),
+        rewards=single(log.rewards),
+    )

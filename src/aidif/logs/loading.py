@@ -50,7 +50,7 @@ def load_logs(
     values = 0
     for label, part in parts:
         for recording in recordings(part, columns):
-            first = first or replace(recording, observations=np.empty(0), next_observations=None)
+            first = first or replace(recording, observations=np.empty(0), jumps=None)
             recording = _labelled(_aligned(recording, first), label, regimes)
             _merge_units(units, recording, first)
             check_size(
@@ -96,8 +96,9 @@ def _labelled(recording: Recording, label: str | None, regimes: list[str]) -> Re
             )
     if not names:
         return recording
-    own = np.zeros(len(recording.actions), int) if recording.regimes is None else recording.regimes
-    return replace(recording, regimes=np.array([*indices, -1], np.int32)[own])
+    if recording.regimes is None:
+        return replace(recording, regimes=np.full(len(recording.actions), indices[0], np.int32))
+    return replace(recording, regimes=np.array([*indices, -1], np.int32)[recording.regimes])
 
 
 def _merge_units(units: dict[str, str], recording: Recording, first: Recording) -> None:

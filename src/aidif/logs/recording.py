@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from aidif.errors import AidifError
+from aidif.logs.jumps import Jumps
 
 MOST_VALUES = 2_000_000_000
 """The numbers that one call may load: 8 GB, or about 45M HalfCheetah transitions."""
@@ -21,7 +22,8 @@ class Recording:
     actions: Float[np.ndarray, "rows action"]
     observation_names: tuple[str, ...]
     action_names: tuple[str, ...]
-    next_observations: Float[np.ndarray, "rows observation"] | None = None
+    jumps: Jumps | None = None
+    """None if the file gives no next observations."""
     rewards: Float[np.ndarray, " rows"] | None = None
     terminals: Bool[np.ndarray, " rows"] | None = None
     ends: Bool[np.ndarray, " rows"] | None = None

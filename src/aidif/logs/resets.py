@@ -18,7 +18,8 @@ def _jump_sizes(
     valid: Bool[np.ndarray, " step"],
 ) -> Float[np.ndarray, "step channel"]:
     """Each change as a multiple of its channel's usual one; 0 for channels that seldom move."""
-    sizes = np.abs(after - before)
+    sizes = after - before
+    np.abs(sizes, out=sizes)
     sizes[~valid] = 0
     rows = np.flatnonzero(valid)
     usual = np.quantile(sizes[rows[:: 1 + len(rows) // _SAMPLE]], 0.9, axis=0)

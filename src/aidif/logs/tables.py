@@ -11,6 +11,7 @@ from aidif.errors import AidifError
 from aidif.logs.cells import MISSING, SECONDS_PER, Cells
 from aidif.logs.columns import Columns, Names, choose, split_unit
 from aidif.logs.delimited import LINE, read_delimited
+from aidif.logs.jumps import find_jumps
 from aidif.logs.recording import MOST_CHANNELS, Recording, check_size, last_rows, numbered
 
 _ELEMENT = r"([._\[]?\d+\]?|[._].+)?"
@@ -93,8 +94,7 @@ def _recording(
     numbers = cells.numbers(list(dict.fromkeys(wanted)), columns.decimal, separator)
 
     def matrix(role: str) -> np.ndarray:
-        parts = [numbers[name].to_numpy() for name in roles[role]]
-        return np.stack(parts).T if parts else np.empty((len(raw), 0))
+        return numbers[roles[role]].to_numpy() if roles[role] else np.empty((len(raw), 0))
 
     times = None
     if dated:
@@ -109,13 +109,16 @@ def _recording(
     if roles["regime"] and not series[roles["regime"][0]].count():
         raise AidifError(f"{source}: {roles['regime'][0]} is empty in every row")
     regimes, regime_names = _labels(series[roles["regime"][0]]) if roles["regime"] else (None, ())
+    observations, jumps = matrix("observations"), None
+    if roles["next_observations"]:
+        jumps = find_jumps(observations, matrix("next_observations"))
     return Recording(
         source,
-        matrix("observations"),
+        observations,
         matrix("actions"),
         tuple(roles["observations"]),
         tuple(roles["actions"]),
-        matrix("next_observations") if roles["next_observations"] else None,
+        jumps,
         matrix("reward")[:, 0] if roles["reward"] else None,
         np.any(matrix("terminals") > 0, axis=1),
         ends if ends.any() else None,
