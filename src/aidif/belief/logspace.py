@@ -9,6 +9,6 @@ IMPOSSIBLE = -1e30
 
 
 def logsumexp(x: Array, axis: int | None = None) -> Array:
-    """For finite values. JAX's own guards against infinities, in twice the operations."""
+    """For finite values only. JAX's version also handles infinities, at twice the cost."""
     top = jax.lax.stop_gradient(x.max(axis, keepdims=True))
     return jnp.log(jnp.exp(x - top).sum(axis)) + top.squeeze(axis)

@@ -9,7 +9,7 @@ from aidif.files import PathLike
 from aidif.report.page import Table, write_page
 from aidif.report.plots import new_figure
 from aidif.training.checks import HORIZON, LEVELS, SPLICE, Checks, check_world
-from aidif.training.world import Fitted, regime_counts
+from aidif.training.world import Fitted
 
 _LOOK_ALIKE = 0.1
 
@@ -18,7 +18,7 @@ def write_card(fitted: Fitted, path: PathLike, overwrite: bool = False) -> None:
     world, checks = fitted.world, check_world(fitted)
     machine, spread = world.machine, np.asarray(world.scaling.observation.scale)
     names, confusion = machine.regime_names, checks.confusion
-    trained, held_out = (regime_counts(data, len(names)) for data in fitted[1:])
+    trained, held_out = (data.regime_counts(len(names)) for data in fitted[1:])
     noise = np.sqrt(np.asarray(world.sensor_variance)) * spread
     relative = {name: (error / spread).mean(1) for name, error in checks.errors.items()}
     channels = [

@@ -1,6 +1,5 @@
 """`evaluate`: returns, falls, and how quickly and surely the controller noticed each switch."""
 
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from aidif.logs.recording import numbered
 from aidif.logs.writing import save_logs
 from aidif.progress import progress_bar
 from aidif.sim.rollout import Trial, reset, run_episodes
+from aidif.stopwatch import time_calls
 
 FIRST_SEED = 10_000
 """Reported figures start here. Settings were tuned on seeds below it."""
@@ -98,15 +98,10 @@ class Evaluation:
     @cached_property
     def latency(self) -> dict[str, float]:
         """Milliseconds for one `act`, replaying an episode singly. It resets the controller."""
-        first, *rest = self.trials[0].observations[: 1 + _TIMED_STEPS]
         reset(self.controller, 0)
-        self.controller.act(first)
-        stamps = [time.perf_counter()]
-        for observation in rest:
-            self.controller.act(observation)
-            stamps.append(time.perf_counter())
+        times = time_calls(self.controller.act, self.trials[0].observations[: 1 + _TIMED_STEPS])
         reset(self.controller, 0)
-        return {f"p{p}": float(1e3 * np.percentile(np.diff(stamps), p)) for p in (50, 99)}
+        return {f"p{p}": float(np.percentile(times[1:], p)) for p in (50, 99)}
 
     def summary(self, timed: bool = True) -> dict[str, Any]:
         return {

@@ -1,7 +1,6 @@
 """Timing a controller, and anything else beside it."""
 
 import sys
-import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from aidif.controller import Controller
 from aidif.observer import Observer
+from aidif.stopwatch import time_calls
 
 _ROUNDS = 10
 _PEER_SECONDS = 3.0
@@ -51,7 +51,7 @@ def time_side_by_side(
         act(observations[0])
     for part in np.array_split(observations, _ROUNDS):
         for order, (name, act) in enumerate(acts.items()):
-            rounds[name].append(_time(act, part, _PEER_SECONDS / _ROUNDS if order else np.inf))
+            rounds[name].append(time_calls(act, part, _PEER_SECONDS / _ROUNDS if order else np.inf))
         peaks.append(peak_memory_mb())
 
     def summary(parts: list[np.ndarray]) -> Latency:
@@ -65,7 +65,9 @@ def time_side_by_side(
 def batched_decisions_per_second(controller: Controller) -> float:
     batch, rows = controller.batch(range(_BATCH)), readings(controller, _BATCH)
     return (
-        1e3 * _BATCH / float(np.median(_time(batch.act, np.stack([rows] * _BATCH_STEPS), 10)[1:]))
+        1e3
+        * _BATCH
+        / float(np.median(time_calls(batch.act, np.stack([rows] * _BATCH_STEPS), 10)[1:]))
     )
 
 
@@ -74,15 +76,3 @@ def peak_memory_mb() -> float:
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-
-
-def _time(
-    act: Callable[[np.ndarray], object], observations: np.ndarray, seconds: float
-) -> np.ndarray:
-    stamps = [time.perf_counter()]
-    for observation in observations:
-        act(observation)
-        stamps.append(time.perf_counter())
-        if stamps[-1] - stamps[0] > seconds and len(stamps) > 3:
-            break
-    return 1e3 * np.diff(stamps)

@@ -20,7 +20,7 @@ from aidif.training.loop import Trainer
 from aidif.training.objective import check_goal
 from aidif.training.pipeline import train_skills
 from aidif.training.split import FEWEST_TRANSITIONS, hold_out
-from aidif.training.world import Fitted, calibrated, datasets, regime_counts
+from aidif.training.world import Fitted, calibrated, datasets
 
 _UNLABELLED = -1
 _REHEARSED = 0.4
@@ -36,7 +36,7 @@ def continue_model(
     check_goal(model.skills.preference.goal, logs)
     budget, count = Budget.for_logs(logs, config), len(world.embeddings)
     data, held_out = _labelled(world, logs)
-    counts = regime_counts(data, count)
+    counts = data.regime_counts(count)
     rare = np.flatnonzero(counts < _RARE * counts.sum())
     before = (world.dynamics, world.embeddings)
 
@@ -61,7 +61,7 @@ def continue_model(
     second, steps = (model.skills.second_opinion, embeddings), budget.second_opinion
     second = refit(trainer, "uncertainty", second, steps=steps, key=keys[1], keep_embeddings=True)
     world = replace(world, dynamics=dynamics, embeddings=embeddings)
-    if regime_counts(held_out, count).min() >= FEWEST_TRANSITIONS:
+    if held_out.regime_counts(count).min() >= FEWEST_TRANSITIONS:
         world = calibrated(world, held_out, world.calibration.shares)
     fitted = Fitted(world, data, held_out)
     model = Model(world, replace(model.skills, second_opinion=second[0]))

@@ -49,6 +49,10 @@ class Dataset(eqx.Module):
     def draw(self, key: PRNGKeyArray, count: int) -> Int[Array, " count"]:
         return self.pool[jax.random.randint(key, (count,), 0, len(self.pool))]
 
+    def regime_counts(self, regimes: int) -> Int[np.ndarray, " regime"]:
+        labels = np.asarray(self.regimes)[np.asarray(self.remaining) > 0]
+        return np.bincount(labels, minlength=regimes)
+
     def states(self, rows: Int[Array, "*batch"]) -> Float[Array, "*batch state"]:
         """The states at `rows`, built as the controller builds them at run time."""
         oldest = jnp.minimum(self.age[rows], self.scaling.history - 1)

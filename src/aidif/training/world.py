@@ -20,12 +20,11 @@ from aidif.training import sensing
 from aidif.training.budget import Budget, default_discount
 from aidif.training.dataset import Dataset, make_dataset, measure_scaling
 from aidif.training.discovery import discover, fit_encoder
-from aidif.training.dynamics import LEARNING_RATE, Network, fit_dynamics
-from aidif.training.labels import label
+from aidif.training.dynamics import fit_dynamics
 from aidif.training.loop import Trainer
-from aidif.training.merging import kindred
 from aidif.training.sensors import fit_sensor_filter
-from aidif.training.split import FEWEST_TRANSITIONS, hold_out
+from aidif.training.split import hold_out
+from aidif.training.unlabelled import label_both, merged
 
 _CALIBRATION_STEPS = 10_000
 
@@ -63,7 +62,7 @@ def train_world(
     names, encoder = logs.regime_names, None
     if not names:
         decoder = discover(trainer, data, config.codes, budget.discovery, keys[1])
-        data, held_out, count = _label_both(decoder, data, held_out)
+        data, held_out, count = label_both(decoder, data, held_out)
 
     architecture = Architecture(
         scaling.history,
@@ -78,7 +77,7 @@ def train_world(
     start = new_dynamics(scaling, architecture, count, keys[3])
     network = fit_dynamics(trainer, "dynamics", start, data, held_out, budget.dynamics, keys[3])
     if not names:
-        network, data, held_out = _merged(trainer, network, data, held_out, budget, keys[1])
+        network, data, held_out = merged(trainer, network, data, held_out, budget, keys[1])
         count = len(network[1])
         names = tuple(f"regime_{index}" for index in range(count))
         encoder = fit_encoder(trainer, data, count, budget.encoder, keys[2])
@@ -95,10 +94,6 @@ def train_world(
 
 def datasets(split: Sequence[Sequence[Episode]], scaling: Scaling) -> tuple[Dataset, Dataset]:
     return make_dataset(split[0], scaling), make_dataset(split[1], scaling)
-
-
-def regime_counts(data: Dataset, regimes: int) -> np.ndarray:
-    return np.bincount(np.asarray(data.regimes)[np.asarray(data.remaining) > 0], minlength=regimes)
 
 
 def regime_streams(data: Dataset, regimes: int) -> Int[np.ndarray, "regime steps"]:
@@ -119,7 +114,7 @@ def calibrated(
     noise = np.asarray(world.sensor_variance)
     noise = np.minimum(noise, least) * (noise < 1.5 * least)
     world = replace(world, sensor_variance=jnp.asarray(noise), usual_variance=jnp.asarray(usual))
-    counts = regime_counts(held_out, len(streams))
+    counts = held_out.regime_counts(len(streams))
     shares = jnp.float32(counts / counts.sum()) if shares is None else shares
     misfits = _misfits(world, held_out, streams)
     return replace(
@@ -140,34 +135,3 @@ def _misfits(world: World, data: Dataset, rows: Array) -> Misfit:
         return world.misfits(step.state, step.action, step.observation)[1]
 
     return jax.lax.map(jax.vmap(check), rows)
-
-
-def _label_both(decoder: Network, data: Dataset, held_out: Dataset) -> tuple[Dataset, Dataset, int]:
-    """Label with the discovered codes, less any too rare in either set to be calibrated."""
-    dynamics, embeddings = decoder
-    while True:
-        network, count = (dynamics, embeddings), len(embeddings)
-        sets = [each.relabelled(label(network, each)) for each in (data, held_out)]
-        fewest = np.minimum(*(regime_counts(each, count) for each in sets))
-        if count == 1 or fewest.min() >= FEWEST_TRANSITIONS:
-            return sets[0], sets[1], count
-        embeddings = jnp.delete(embeddings, fewest.argmin(), axis=0)
-
-
-def _merged(
-    trainer: Trainer,
-    network: Network,
-    data: Dataset,
-    held_out: Dataset,
-    budget: Budget,
-    key: PRNGKeyArray,
-) -> tuple[Network, Dataset, Dataset]:
-    """Only the full-sized dynamics predict well enough to show which codes are one regime."""
-    regimes = kindred(network, data, key)
-    firsts = np.unique(regimes, return_index=True)[1]
-    if len(firsts) == len(regimes):
-        return network, data, held_out
-    data, held_out = (d.relabelled(regimes[np.asarray(d.regimes)]) for d in (data, held_out))
-    start, steps = (network[0], network[1][firsts]), budget.dynamics // 4
-    network = fit_dynamics(trainer, "merging", start, data, held_out, steps, key, LEARNING_RATE / 8)
-    return network, data, held_out
