@@ -32,7 +32,7 @@ def main() -> None:
         return only.percepts
 
     for dwell in (20, 2_000):
-        switches = np.random.default_rng(dwell).random(STEPS) < 1 / dwell
+        switches = np.arange(1, STEPS + 1) % dwell == 0
         truth = switches.cumsum() % 2
         stream = aidif.load_logs(record(truth, 10_000 + dwell))
         learned = scan(stream)

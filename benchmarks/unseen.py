@@ -1,17 +1,23 @@
 """Returns in shifts that no log holds, with and without adaptation, and how soon `unknown` rises.
 
-python benchmarks/unseen.py halfcheetah [EARLIER_MODEL]
+python benchmarks/unseen.py halfcheetah ['logs/*']
+
+Given logs, it also trains AIDIF and the RMA-style baseline on them.
 """
 
 import sys
 from functools import partial
 
+import jax
 import numpy as np
 
 import aidif
 from aidif.intervals import estimate
 from aidif.sim.bodies import HALFCHEETAH
 from aidif.sim.shifted import make_env
+from aidif.study.baseline import scaled_logs
+from aidif.study.rma import RmaConfig, train_rma
+from aidif.training.loop import Trainer
 
 START, STOP = 100, 200
 DEAD = "first_actuator=0"
@@ -20,7 +26,7 @@ SHIFTS = {
 } | {"gravity from 1 to 5": {START + i: f"gravity={1 + (i + 1) / 25}" for i in range(STOP - START)}}
 
 
-def run(controller: aidif.Controller, schedule: dict[int, str]) -> aidif.Evaluation:
+def run(controller: object, schedule: dict[int, str]) -> aidif.Evaluation:
     return aidif.evaluate(controller, partial(make_env, HALFCHEETAH, schedule), steps=STOP)
 
 
@@ -28,11 +34,12 @@ def unknown(result: aidif.Evaluation) -> np.ndarray:
     return np.array([trial.percepts.unknown for trial in result.trials])
 
 
-def main(model: str, *others: str) -> None:
-    controllers = [aidif.load(model)]
-    controllers += [
-        aidif.load(m, belief=aidif.BeliefConfig(adapt=False)) for m in others or [model]
-    ]
+def main(model: str, source: str | None = None) -> None:
+    controllers = [aidif.load(model), aidif.load(model, belief=aidif.BeliefConfig(adapt=False))]
+    if source:
+        logs = aidif.load_logs(source)
+        rma = train_rma(Trainer(), scaled_logs(logs), RmaConfig(), jax.random.key(0))
+        controllers += [aidif.train(logs), rma]
     totals = 0
     for name, schedule in SHIFTS.items():
         results = [run(controller, schedule) for controller in controllers]

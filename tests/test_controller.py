@@ -41,7 +41,7 @@ def test_the_target_moves_without_training_but_not_past_a_keep(pump):
     assert run(pump, {0: "strong"})[0][20:].mean() == pytest.approx(0.4, abs=0.08)
     pump.set_target("level", 2.0)
     levels = run(pump, {0: "strong"})[0][20:]
-    assert levels.min() > 0.9 and levels.max() < 1.5
+    assert levels.min() > 1.2 and levels.max() < 1.5
     with pytest.raises(aidif.AidifError, match="the logs cover level"):
         pump.set_target("level", 50)
 

@@ -31,6 +31,7 @@ def test_a_version_1_file_gives_the_same_actions(pump, pump_file, tmp_path):
     text, arrays = read_tensors(pump_file)
     header = json.loads(text) | {"format_version": 1}
     del header["architecture"]["has_sensor_filter"], header["architecture"]["late_actions"]
+    del header["planner"]["guidance_taper"]
     save_tree(arrays, tmp_path / "a.aidif", json.dumps(header))
     older = aidif.load(tmp_path / "a.aidif")
     older.reset(seed=0)

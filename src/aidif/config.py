@@ -75,7 +75,7 @@ class PlannerConfig:
     guided_steps: Annotated[int, Field(ge=0)] = 1
     """How many of the last denoising steps follow the free energy's gradient."""
     guidance_scale: NonNegative = 0.1
-    """The length of a guidance step, with actions scaled to [-1, 1]."""
+    """The length of the longest guidance step, with actions scaled to [-1, 1]."""
     guidance_rollout: Count = 2
     """Steps simulated for the gradient, before the learned value takes over."""
     scoring_rollout: Count = 2
@@ -86,6 +86,8 @@ class PlannerConfig:
     """λ: the worth of one nat, in standard deviations of one step's preference."""
     conditioning_weight: tuple[NonNegative, NonNegative] = (0.0, 0.0)
     """ω of classifier-free guidance when sure of the regime, and when wholly unsure."""
+    guidance_taper: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """The last candidate's guidance step, as a share of the first's. Scoring then picks a length."""
 
 
 @settings
@@ -129,6 +131,7 @@ PRESETS = {
             scoring_rollout=15,
             information_weight=0.1,
             conditioning_weight=(0.5, 2.0),
+            guidance_taper=1.0,
         ),
     ),
 }

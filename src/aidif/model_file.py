@@ -16,8 +16,8 @@ from aidif.model import Architecture, Model, Skills, World, new_skills, new_worl
 from aidif.planning.goals import Cost, CostFunction, Goal, Term, check_cost_function
 from aidif.tensors import fill_tree, read_tensors, save_tree
 
-FORMAT_VERSION = 2
-"""Version 1 differs only in lacking fields of the architecture, whose defaults serve it."""
+FORMAT_VERSION = 3
+"""Earlier versions differ only in lacking fields of the header, whose defaults serve them."""
 
 
 @settings

@@ -55,6 +55,20 @@ def test_no_transition_crosses_a_flag(terminals, timeouts, with_next):
     assert set(kept) == set(range(11 + with_next)) - terminals - timeouts
 
 
+@pytest.mark.parametrize("chunks", [None, (1_000, 1), (9_000, 2)])
+def test_next_observations_are_matched_across_blocks(tmp_path, chunks):
+    rows, ends = np.arange(20_000.0).reshape(-1, 2), [4_095, 4_096, 4_999, 8_999, 9_999]
+    after = rows + 2
+    after[ends, 1] = -1
+    path = write_hdf5(tmp_path / "a.hdf5", observations=rows, actions=rows[:, :1])
+    with h5py.File(path, "a") as file:
+        file.create_dataset("next_observations", data=after, chunks=chunks)
+    episodes = load_logs(path, find_resets=False).episodes
+    assert np.cumsum(list(map(len, episodes))).tolist() == [end + 1 for end in ends]
+    np.testing.assert_array_equal(np.vstack([e.observations[1:] for e in episodes]), after)
+    assert lengths(load_logs(path, observations="observation_0")) == [10_000]
+
+
 def test_odrl_shapes_and_ends_that_only_next_observations_show(tmp_path):
     after = np.where(ROWS == 3, 99, ROWS + 1)
     arrays = {"rewards": ROWS, "terminals": 0 * ROWS, "metadata/algorithm": "SAC"}

@@ -81,6 +81,16 @@ def test_probing_earns_nothing_beyond_a_chance_constraint():
     assert outside == 0
 
 
+@pytest.mark.parametrize(("taper", "miss"), [(1.0, 0.09), (0.1, 0.0)])
+def test_tapered_guidance_does_not_step_over_a_narrow_optimum(taper, miss):
+    def score(plans):
+        return terms.FreeEnergy(100 * (plans[:, 0, 0] - 0.01) ** 2, jnp.zeros(len(plans)))
+
+    config, noise = PlannerConfig(guidance_taper=taper), jnp.zeros((1, 4, 1, 1))
+    plan, _ = choose_plan(lambda plans, _: 0 * plans, score, lambda x: x, noise, config)
+    assert plan[0, 0] - 0.01 == pytest.approx(miss, abs=1e-6)
+
+
 @pytest.mark.parametrize("horizon", [3, 7], ids=["unrolled", "scanned"])
 def test_risk_is_minus_the_expected_utility(horizon):
     plans, belief = jnp.full((1, horizon, 1), 0.5), jnp.log(jnp.array([0.8, 0.2]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from aidif.planning.sampler import Plans
 
@@ -24,12 +24,12 @@ def classifier_free(conditional: Plans, unconditional: Plans, weight: Float[Arra
 
 
 def descend(
-    energy: Callable[[Plans], Float[Array, " candidates"]], plans: Plans, scale: float
+    energy: Callable[[Plans], Float[Array, " candidates"]], plans: Plans, scale: ArrayLike
 ) -> Plans:
-    """Move each plan down its own energy's gradient, by at most `scale` per action.
+    """Move each plan down its own energy's gradient, by at most `scale`, which may be its own.
 
     Steep gradients are cut to that length: the model is trusted only near the proposals.
     """
     gradient = jax.grad(lambda plans: energy(plans).sum())(plans)
     steepness = jnp.sqrt(jnp.sum(gradient**2, axis=(1, 2), keepdims=True))
-    return plans - scale * gradient / jnp.maximum(steepness, 1.0)
+    return plans - jnp.reshape(scale, (-1, 1, 1)) * gradient / jnp.maximum(steepness, 1.0)

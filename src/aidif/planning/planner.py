@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from aidif.config import PlannerConfig
@@ -30,7 +31,7 @@ def choose_plan(
         head = descend(
             lambda head: score(head).total(config.information_weight),
             feasible(plans[:, :steps]),
-            config.guidance_scale,
+            config.guidance_scale * np.geomspace(1, config.guidance_taper, len(plans)),
         )
         return jnp.concatenate([head, plans[:, steps:]], axis=1)
 

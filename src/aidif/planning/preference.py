@@ -58,7 +58,7 @@ class Preference(eqx.Module):
         """g of Eq. 13: the targets, and the errors on a scale that resolves small ones."""
         if not self.goal.targets:
             return targets
-        return join(targets, jnp.arcsinh(self._errors(state, targets)))
+        return join(self._allowed(targets), jnp.arcsinh(self._errors(state, targets)))
 
     def utility(
         self,
@@ -130,4 +130,16 @@ class Preference(eqx.Module):
 
     def _errors(self, observation: Array, targets: Array) -> Float[Array, "*batch target"]:
         values = jnp.stack([observation[..., i] for i in self.target_channels], axis=-1)
-        return (values - targets) / self._tolerances()
+        return (values - self._allowed(targets)) / self._tolerances()
+
+    def _allowed(self, targets: Float[Array, "*batch target"]) -> Float[Array, "*batch target"]:
+        """A target beyond a `keep` on its own channel moves to the bound."""
+        scaling, channels = self.scaling.observation, np.array(self.target_channels)
+        for term in self.goal.keeps:
+            if (own := channels == term.channel).any():
+                centre, scale = scaling.centre[channels], scaling.scale[channels]
+                bounds = (
+                    None if b is None else (b - centre) / scale for b in (term.low, term.high)
+                )
+                targets = jnp.where(own, jnp.clip(targets, *bounds), targets)
+        return targets
