@@ -2,6 +2,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from aidif.export import export_onnx
@@ -25,6 +26,7 @@ OnnxController = runpy.run_path(Path(__file__).parents[1] / "examples/onnx_contr
 def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make):
     controller, env = request.getfixturevalue(name), make()
     export_onnx(controller, tmp_path / "a.onnx")
+    onnx.checker.check_model(tmp_path / "a.onnx", full_check=True)
     exported = OnnxController(str(tmp_path / "a.onnx"))
     for each in (controller, exported):
         each.reset(seed=0)

@@ -134,7 +134,7 @@ class Model(eqx.Module):
         self, action: Float[Array, "*#batch action"], latent: Float[Array, "*#batch latent"]
     ) -> tuple[Float[Array, "*batch action"], Float[Array, "*#batch embedding"]]:
         """What the dynamics networks are given: the action after its gains, and the embedding."""
-        off = jnp.clip(self.world.scaling.action.encode(jnp.zeros(())), -1, 1)
+        off = jnp.clip(self.world.scaling.action.encode(jnp.zeros(action.shape[-1])), -1, 1)
         return action + latent[..., EMBEDDING:] * (action - off), latent[..., :EMBEDDING]
 
     def predict(
