@@ -19,6 +19,9 @@ from aidif.planning.guidance import classifier_free, conditioning_weight
 from aidif.planning.planner import choose_plan
 from aidif.planning.sampler import Denoise, Plans
 
+_LEEWAY = 1.35
+"""A controller outdoes its logs, so a known regime fits its steps worse than it fitted theirs."""
+
 
 class Decision(NamedTuple):
     plan: Float[Array, "horizon action"]
@@ -95,6 +98,7 @@ def observe(
     """Update the belief over the known regimes, and the latent beside it."""
     world, before, track = model.world, state.belief, state.track
     belief, percept = perception.update(world, config, before, observation, applied)
+    percept = percept._replace(unknown=perception.is_unknown(world, belief.inference, _LEEWAY))
     if config.adapt and config.frozen is None:
         seen, action = world.scaling.latest(belief.readings), world.scaling.action.encode(applied)
 

@@ -92,7 +92,7 @@ def init(world: World, config: BeliefConfig) -> Belief:
 def blank(world: World, config: BeliefConfig, inference: Inference) -> Percept:
     """For a step that brought no evidence."""
     zero, no, belief = jnp.zeros(()), jnp.bool(False), jnp.exp(inference.log_regimes)
-    residuals, unknown = jnp.zeros(world.scaling.observations), _unknown(world, inference)
+    residuals, unknown = jnp.zeros(world.scaling.observations), is_unknown(world, inference)
     return Percept(belief, _hazard(config, inference), zero, zero, no, unknown, no, zero, residuals)
 
 
@@ -175,7 +175,7 @@ def infer(
         signals.surprise,
         jax.nn.sigmoid(signals.change_log_odds),
         changed,
-        _unknown(world, after),
+        is_unknown(world, after),
         jnp.bool(False),
         fits.max(),
         clues.residuals[expected],
@@ -186,5 +186,5 @@ def _hazard(config: BeliefConfig, inference: Inference) -> Float[Array, ""]:
     return jnp.float32(config.hazard) if inference.bank is None else inference.bank.hazard
 
 
-def _unknown(world: World, inference: Inference) -> Bool[Array, ""]:
-    return inference.detector.strain > world.calibration.most_strain
+def is_unknown(world: World, inference: Inference, leeway: float = 1.0) -> Bool[Array, ""]:
+    return inference.detector.strain > leeway * world.calibration.most_strain

@@ -33,7 +33,8 @@ _PENALTY = 0.3
 _NEGLIGIBLE_DISAGREEMENT = 0.02
 _GREAT_DOUBT = 20.0
 _PRICE_RATE, _DEAREST = 0.01, 100.0
-_SHARE_OF_ALLOWANCE = 0.6
+_SHARE_OF_ALLOWANCE = 0.25
+"""Of the breaches that a constraint allows, the share to aim for: real ones outlast imagined ones."""
 _SETTLED = 4
 """Rollouts after a start from the logs, until a breach of a constraint counts."""
 _EXCUSED = 100
@@ -68,6 +69,7 @@ class _Training(NamedTuple):
 
 def improve(
     trainer: Trainer,
+    stage: str,
     model: Model,
     data: Dataset,
     held_out: Dataset,
@@ -134,7 +136,7 @@ def improve(
         jnp.float32(1),
         jnp.float32(0),
     )
-    done = trainer.fit("critic", update, start, data, steps, key)
+    done = trainer.fit(stage, update, start, data, steps, key)
     return _with(model, done, done.actor.network), done.pool
 
 

@@ -10,7 +10,7 @@ from aidif.config import TrainingConfig
 from aidif.errors import AidifError
 from aidif.logs.episodes import Logs
 from aidif.model import Model, new_skills
-from aidif.planning.goals import Goal
+from aidif.planning.goals import Goal, Keep
 from aidif.planning.limits import Limits
 from aidif.training.budget import Budget
 from aidif.training.distillation import distil
@@ -46,7 +46,10 @@ def train_model(
         trainer, "uncertainty", start, data, held_out, steps, keys[3], keep_embeddings=True
     )
     skills = replace(skills, preference=preference, limits=limits, second_opinion=second)
-    return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted
+    model = Model(world, skills)
+    if 0 < len(goal.keeps) < len(goal.terms):
+        model = _unconstrained(trainer, model, fitted, config, budget, keys[1])
+    return train_skills(trainer, model, fitted, config, budget, keys[4]), fitted
 
 
 def train_skills(
@@ -60,6 +63,25 @@ def train_skills(
     _, data, held_out = fitted
     critic_key, planner_key = jax.random.split(key)
     model, reached = improve(
-        trainer, model, data, held_out, config.pessimism, budget.improvement, critic_key
+        trainer, "critic", model, data, held_out, config.pessimism, budget.improvement, critic_key
     )
     return distil(trainer, model, data, reached, budget.distillation, planner_key)
+
+
+def _unconstrained(
+    trainer: Trainer,
+    model: Model,
+    fitted: Fitted,
+    config: TrainingConfig,
+    budget: Budget,
+    key: PRNGKeyArray,
+) -> Model:
+    """Learn the task without its `keep` terms. An actor that meets them first stays timid."""
+    preference = model.skills.preference
+    terms = tuple(term for term in preference.goal.terms if not isinstance(term, Keep))
+    free = replace(preference, goal=replace(preference.goal, terms=terms))
+    model = replace(model, skills=replace(model.skills, preference=free))
+    model, _ = improve(
+        trainer, "practice", model, *fitted[1:], config.pessimism, budget.improvement, key
+    )
+    return replace(model, skills=replace(model.skills, preference=preference))
