@@ -108,7 +108,12 @@ def _layout(lines: Sequence[str], separator: str, expected: Sequence[str]) -> La
     between = [row for number, row in rows.items() if header < number < first]
     if len(between) == 1:
         units = [unit.strip("[]()-") for unit in between[0]] + [""] * len(headings)
-        headings = [
-            f"{h} [{unit}]" if unit else h for h, unit in zip(headings, units, strict=False)
-        ]
+        headings = list(map(_with_unit, headings, units))
     return Layout(separator, headings, first)
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    name, own = split_unit(heading)
+    if own and unit and own.casefold() != unit.casefold():
+        raise AidifError(f"the column {heading} has the unit {unit!r} in the row below; keep one")
+    return f"{name} [{own or unit}]" if unit else heading
