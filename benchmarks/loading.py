@@ -2,11 +2,14 @@
 
 python benchmarks/loading.py
 
-Each figure is the best of three fresh processes: a virtual machine is slow to hand out new memory.
+A virtual machine is slow to hand out memory that has lain idle, and that can outweigh the work. So
+each size is timed in both states: *cold*, after a pause, and *warm*, as the best of several repeats.
 """
 
+import os
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,6 +19,8 @@ import polars as pl
 
 import aidif
 from aidif.study.speed import peak_memory_mb
+
+PAUSE, REPEATS = 35, 6
 
 
 def write(path: Path, rows: int) -> None:
@@ -31,10 +36,11 @@ def write(path: Path, rows: int) -> None:
         file.update(rewards=values[1:, 0], timeouts=np.arange(rows) % 1_000 == 999)
 
 
-def load(path: Path) -> tuple[float, float]:
-    began = time.perf_counter()
-    aidif.load_logs(path)
-    return time.perf_counter() - began, peak_memory_mb()
+def measure(path: Path) -> str:
+    os.sync()
+    time.sleep(PAUSE)
+    cold, *warm = timeit.repeat(lambda: aidif.load_logs(path), number=1, repeat=1 + REPEATS)
+    return f"{cold:.2f} | {min(warm):.3f} | {peak_memory_mb():,.0f}"
 
 
 if __name__ == "__main__":
@@ -45,5 +51,6 @@ if __name__ == "__main__":
                 ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh,
             ):
                 fresh.submit(write, path := Path(folder) / name, rows).result()
-                seconds, megabytes = min(fresh.map(load, [path] * 3))
-            print(f"{rows:>11,} rows of {path.suffix}: {seconds:.2f} s, {megabytes:,.0f} MB")
+                print(
+                    f"| {rows:,} rows of {path.suffix} | {fresh.submit(measure, path).result()} |"
+                )
