@@ -39,6 +39,10 @@ def test_help_has_an_example(run, command):
     assert "Example" in run(f"{command} --help")
 
 
+def test_the_list_of_commands_says_what_each_does(run):
+    assert "Describe logs" in run("--help")
+
+
 def test_from_a_folder_of_tables_to_changes_in_a_log_and_a_stream(run, monkeypatch):
     write_hum("logs/calm/a.csv", [0.95] * 3_000, 0)
     write_hum("logs/ringing/a.csv", [-0.95] * 3_000, 1)

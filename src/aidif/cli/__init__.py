@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
 from cyclopts import App, Parameter
@@ -22,8 +23,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         default_parameter=Parameter(negative=()),
         result_action="return_value",
     )
-    for order, name in enumerate(COMMANDS):
-        app.command(f"aidif.cli.{name}:{name}", name=name, sort_key=order)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Only the list of commands needs them all imported.
+    for order, name in enumerate([name for name in arguments[:1] if name in COMMANDS] or COMMANDS):
+        app.command(getattr(import_module(f"aidif.cli.{name}"), name), sort_key=order)
     try:
         app(arguments)
     except AidifError as error:

@@ -42,7 +42,8 @@ def _show(found: Inspection) -> None:
     print(f"Sample period: {f'{found.sample_period:.4g} s' if found.sample_period else 'unknown'}")
     print(f"Rewards: {'yes' if found.has_rewards else 'no'}")
     regimes = ", ".join(f"{name} ({count:,})" for name, count in found.regimes.items())
-    print(f"Regimes: {regimes or 'no labels, so training will discover them'}\n")
+    unlabelled = "no labels; training discovers them, unless it is given 'FOLDER/*' or REGIME=PATH"
+    print(f"Regimes: {regimes or unlabelled}\n")
     rows = [
         (c.name, c.role, c.unit, *(f"{value:.4g}" for value in (c.low, c.mean, c.high, c.spread)))
         for c in found.channels
