@@ -2,8 +2,8 @@
 
 python benchmarks/loading.py
 
-A virtual machine is slow to hand out memory that has lain idle, and that can outweigh the work. So
-each size is timed in both states: *cold*, after a pause, and *warm*, as the best of several repeats.
+A virtual machine is slow to hand out memory that has lain idle, and that can outweigh the work.
+So each size is timed in both states: cold, after a pause, and warm, as the best of several repeats.
 """
 
 import os

@@ -87,7 +87,7 @@ class PlannerConfig:
     conditioning_weight: tuple[NonNegative, NonNegative] = (0.0, 0.0)
     """ω of classifier-free guidance when sure of the regime, and when wholly unsure."""
     guidance_taper: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """The last candidate's guidance step, as a share of the first's. Scoring then picks a length."""
+    """The last candidate's guidance step, as a share of the first's."""
 
 
 @settings

@@ -71,6 +71,9 @@ class Goal:
     def has(self, kind: type[Term]) -> bool:
         return any(isinstance(term, kind) for term in self.terms)
 
+    def without(self, kind: type[Term]) -> "Goal":
+        return replace(self, terms=tuple(term for term in self.terms if not isinstance(term, kind)))
+
     @property
     def targets(self) -> tuple[Target, ...]:
         return tuple(term for term in self.terms if isinstance(term, Target))

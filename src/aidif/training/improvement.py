@@ -32,9 +32,10 @@ _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.3
 _NEGLIGIBLE_DISAGREEMENT = 0.02
 _GREAT_DOUBT = 20.0
-_PRICE_RATE, _DEAREST = 0.01, 100.0
+_PRICE_RATE, _DEAREST = 0.01, 20.0
+"""A dearer constraint drowns the rest of the goal, and is hardly kept any better."""
 _SHARE_OF_ALLOWANCE = 0.25
-"""Of the breaches that a constraint allows, the share to aim for: real ones outlast imagined ones."""
+"""The share of the allowed breaches to aim for: real ones outlast imagined ones."""
 _SETTLED = 4
 """Rollouts after a start from the logs, until a breach of a constraint counts."""
 _EXCUSED = 100

@@ -46,10 +46,15 @@ def train_model(
         trainer, "uncertainty", start, data, held_out, steps, keys[3], keep_embeddings=True
     )
     skills = replace(skills, preference=preference, limits=limits, second_opinion=second)
-    model = Model(world, skills)
     if 0 < len(goal.keeps) < len(goal.terms):
-        model = _unconstrained(trainer, model, fitted, config, budget, keys[1])
-    return train_skills(trainer, model, fitted, config, budget, keys[4]), fitted
+        # The task comes first, since an actor that starts out under its constraints stays timid.
+        free = Model(
+            world, replace(skills, preference=replace(preference, goal=goal.without(Keep)))
+        )
+        effort = config.pessimism, budget.improvement
+        practised, _ = improve(trainer, "practice", free, data, held_out, *effort, keys[1])
+        skills = replace(practised.skills, preference=preference)
+    return train_skills(trainer, Model(world, skills), fitted, config, budget, keys[4]), fitted
 
 
 def train_skills(
@@ -66,22 +71,3 @@ def train_skills(
         trainer, "critic", model, data, held_out, config.pessimism, budget.improvement, critic_key
     )
     return distil(trainer, model, data, reached, budget.distillation, planner_key)
-
-
-def _unconstrained(
-    trainer: Trainer,
-    model: Model,
-    fitted: Fitted,
-    config: TrainingConfig,
-    budget: Budget,
-    key: PRNGKeyArray,
-) -> Model:
-    """Learn the task without its `keep` terms. An actor that meets them first stays timid."""
-    preference = model.skills.preference
-    terms = tuple(term for term in preference.goal.terms if not isinstance(term, Keep))
-    free = replace(preference, goal=replace(preference.goal, terms=terms))
-    model = replace(model, skills=replace(model.skills, preference=free))
-    model, _ = improve(
-        trainer, "practice", model, *fitted[1:], config.pessimism, budget.improvement, key
-    )
-    return replace(model, skills=replace(model.skills, preference=preference))
