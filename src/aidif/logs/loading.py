@@ -96,9 +96,8 @@ def _labelled(recording: Recording, label: str | None, regimes: list[str]) -> Re
             )
     if not names:
         return recording
-    if recording.regimes is None:
-        return replace(recording, regimes=np.full(len(recording.actions), indices[0], np.int32))
-    return replace(recording, regimes=np.array([*indices, -1], np.int32)[recording.regimes])
+    own = np.zeros(len(recording.actions), int) if recording.regimes is None else recording.regimes
+    return replace(recording, regimes=np.array([*indices, -1], np.int32)[own])
 
 
 def _merge_units(units: dict[str, str], recording: Recording, first: Recording) -> None:

@@ -97,14 +97,11 @@ class Preference(eqx.Module):
 
     def beyond(self, observation: Float[Array, "*batch _"]) -> Float[Array, "*batch keep"]:
         """How far outside each `keep` an observation is: negative inside."""
-        scaling = self.scaling.observation
 
         def distance(term: Keep) -> Array:
-            channel = int(term.channel)
-            centre, scale = scaling.centre[channel], scaling.scale[channel]
             sides = [
-                side * (observation[..., channel] - (bound - centre) / scale)
-                for bound, side in ((term.low, -1), (term.high, 1))
+                side * (observation[..., int(term.channel)] - bound)
+                for bound, side in zip(self._bounds(term), (-1, 1), strict=True)
                 if bound is not None
             ]
             return reduce(jnp.maximum, sides)
@@ -134,12 +131,13 @@ class Preference(eqx.Module):
 
     def _allowed(self, targets: Float[Array, "*batch target"]) -> Float[Array, "*batch target"]:
         """A target beyond a `keep` on its own channel moves to the bound."""
-        scaling, channels = self.scaling.observation, np.array(self.target_channels)
         for term in self.goal.keeps:
-            if (own := channels == term.channel).any():
-                centre, scale = scaling.centre[channels], scaling.scale[channels]
-                bounds = (
-                    None if b is None else (b - centre) / scale for b in (term.low, term.high)
-                )
-                targets = jnp.where(own, jnp.clip(targets, *bounds), targets)
+            if (own := np.array(self.target_channels) == term.channel).any():
+                targets = jnp.where(own, jnp.clip(targets, *self._bounds(term)), targets)
         return targets
+
+    def _bounds(self, term: Keep) -> list[Float[Array, ""] | None]:
+        """Its low and its high one, scaled."""
+        scaling, channel = self.scaling.observation, int(term.channel)
+        centre, scale = scaling.centre[channel], scaling.scale[channel]
+        return [None if b is None else (b - centre) / scale for b in (term.low, term.high)]

@@ -64,11 +64,8 @@ def time_side_by_side(
 
 def batched_decisions_per_second(controller: Controller) -> float:
     batch, rows = controller.batch(range(_BATCH)), readings(controller, _BATCH)
-    return (
-        1e3
-        * _BATCH
-        / float(np.median(time_calls(batch.act, np.stack([rows] * _BATCH_STEPS), 10)[1:]))
-    )
+    times = time_calls(batch.act, [rows] * _BATCH_STEPS, 10)
+    return 1e3 * _BATCH / float(np.median(times[1:]))
 
 
 def peak_memory_mb() -> float:
