@@ -1,4 +1,4 @@
-"""Training and loading, as users call them."""
+"""Training, as users call it. To load a model without importing this, see `runtime.loading`."""
 
 from collections.abc import Mapping
 from functools import cache, partial
@@ -6,19 +6,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpy.typing import ArrayLike
 
 from aidif._util.files import PathLike
 from aidif._util.forks import claim_process
-from aidif.config import BeliefConfig, PlannerConfig, TrainingConfig
+from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.data.ranges import within
 from aidif.errors import AidifError
-from aidif.model.file import ModelFile
-from aidif.planning.goals.terms import Channel, CostFunction, Goal
+from aidif.planning.goals.terms import Channel, Goal
 from aidif.runtime.controller import Controller
+from aidif.runtime.loading import load, load_controller, load_monitor
 from aidif.runtime.monitor import Monitor
-from aidif.runtime.observer import find_preset
 from aidif.training.continuation import continue_model
 from aidif.training.fingerprint import fingerprint
 from aidif.training.guarding import fit_guard, guarded
@@ -27,6 +25,8 @@ from aidif.training.loop import Trainer
 from aidif.training.monitoring import fit_monitor
 from aidif.training.pipeline import train_model
 from aidif.training.policy.objective import check_goal, check_support, make_limits, make_ranges
+
+__all__ = ["load", "load_controller", "load_monitor", "train", "train_monitor"]
 
 
 def train(
@@ -118,43 +118,6 @@ def train_monitor(
 
     job = Job(fingerprint(logs, "monitor", config, seed), workspace, card, overwrite, progress)
     return job.run(finish, load_monitor).model
-
-
-def load(
-    path: PathLike,
-    *,
-    preset: str | None = None,
-    belief: BeliefConfig | None = None,
-    planner: PlannerConfig | None = None,
-    cost: CostFunction | None = None,
-    fallback: ArrayLike | None = None,
-) -> Controller | Any:
-    """Open a model file, or the bundled `halfcheetah`. A monitor's file gives a `Monitor`.
-
-    `belief` and `planner` win over `preset`, which wins over the settings in the file.
-    `fallback` is the action to take once bad readings have used up the last plan.
-    """
-    file = ModelFile(path)
-    stored = find_preset(preset) if preset else (file.header.belief, file.header.planner)
-    if not file.header.goal:
-        if planner or cost:
-            raise AidifError(f"{path} holds a monitor, which does not plan")
-        return Monitor(file.world(), belief or stored[0])
-    settings = belief or stored[0], planner or stored[1]
-    return Controller(file.model(cost), *settings, fallback, file.header.verdict)
-
-
-def load_controller(path: PathLike, **settings: Any) -> Controller:
-    controller = load(path, **settings)
-    if not isinstance(controller, Controller):
-        raise AidifError(f"{path} holds a monitor, which does not act; train without --monitor")
-    return controller
-
-
-def load_monitor(path: PathLike, *, belief: BeliefConfig | None = None) -> Monitor:
-    """Open the belief of any model file, a controller's too."""
-    file = ModelFile(path)
-    return Monitor(file.world(), belief or file.header.belief)
 
 
 def _checked(
