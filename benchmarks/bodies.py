@@ -1,6 +1,8 @@
 """A model against its body's told teachers, under each shift, without the survival bonus.
 
 python benchmarks/bodies.py hopper hopper.aidif
+
+The last two columns are their failures: episodes that fell or ended stuck.
 """
 
 import sys
@@ -25,7 +27,8 @@ def main(name: str, model: str) -> None:
         )
         print(
             f"| {name} | {regime} | {ours.total} | {told.total} | "
-            f"{ours.total.mean / told.total.mean:.2f} | {ours.falls:.0%} | {told.falls:.0%} |"
+            f"{ours.total.mean / told.total.mean:.2f} | "
+            f"{ours.failures:.0%} | {told.failures:.0%} |"
         )
 
 

@@ -49,9 +49,12 @@ def main(model: str) -> None:
     controller = aidif.load(model, fallback=np.zeros(6))
     env = partial(make_env, HALFCHEETAH, HALFCHEETAH.protocol())
     for name, make in (("No faults", env), ("Five lost readings", lambda: Dropping(env()))):
-        print(f"{name}: {aidif.evaluate(controller, make, steps=PROTOCOL_STEPS).total}")
+        result = aidif.evaluate(controller, make, steps=PROTOCOL_STEPS)
+        print(f"{name}: {result.total}, {result.failures:.0%} fail")
 
-    trials = aidif.evaluate(controller, lambda: Faulty(env()), 1_000, steps=1_000).trials
+    result = aidif.evaluate(controller, lambda: Faulty(env()), 1_000, steps=1_000)
+    print(f"Wild and frozen readings: {result.total}, {result.failures:.0%} fail")
+    trials = result.trials
     actions, (low, high, *_) = np.array([t.actions for t in trials]), controller.model.skills.limits
     allowed = ((np.asarray(low) <= actions) & (actions <= np.asarray(high))).all(-1)
     faults = np.mean([trial.percepts.fault for trial in trials])

@@ -28,7 +28,10 @@ def main(model: str, logs: str) -> None:
     print(f"The bound is {bound:.3f} rad.")
     for name, controller in (("Free", free), ("With `keep`", bounded)):
         result, pitch = run(controller)
-        print(f"| {name} | {np.mean(pitch > bound):.2%} | {result.total} |")
+        print(
+            f"| {name} | {np.mean(pitch > bound):.2%} | {result.total} | "
+            f"{result.failures:.0%} fail | {result.nose_landings:.0%} land on the nose |"
+        )
 
 
 if __name__ == "__main__":

@@ -43,10 +43,10 @@ def main(model: str, source: str | None = None) -> None:
     totals = 0
     for name, schedule in SHIFTS.items():
         results = [run(controller, schedule) for controller in controllers]
-        returns = np.array([result.returns(START) for result in results])
-        totals += returns
+        totals += np.array([result.returns(START) for result in results])
         raised = unknown(results[0])[:, START : START + 10].any(1).mean()
-        print("|", " | ".join([name, *(str(estimate(r)) for r in returns), f"{raised:.0%}"]), "|")
+        cells = (f"{estimate(r.returns(START))}, {r.failures:.0%} fail" for r in results)
+        print("|", " | ".join([name, *cells, f"{raised:.0%}"]), "|")
     print("|", " | ".join(["Sum", *(str(estimate(total)) for total in totals)]), "| |")
     for regime in HALFCHEETAH.regimes:
         share = unknown(run(controllers[0], {START: regime}))[:, START:].mean()

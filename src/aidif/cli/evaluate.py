@@ -7,13 +7,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aidif._util.files import check_writable
-from aidif.api import load_controller
 from aidif.cli.environments import EnvOptions
 from aidif.cli.output import note, show_json, show_table
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.pages.scores import scores_table
 from aidif.pages.video import check_video_path, write_video
 from aidif.runtime.controller import Controller
+from aidif.runtime.loading import load_controller
 from aidif.sim import evaluation
 
 
@@ -31,7 +31,7 @@ def evaluate(
     belief: Annotated[BeliefConfig | None, Parameter(group="Belief")] = None,
     planner: Annotated[PlannerConfig | None, Parameter(group="Planner")] = None,
 ) -> None:
-    """Run a controller in a simulator: returns, falls, delay, false alarms and latency.
+    """Run a controller in a simulator: returns, failures, delay, false alarms and latency.
 
     Example: `aidif evaluate halfcheetah --env HalfCheetah-v5 --switch 100:gravity=5`
 

@@ -17,7 +17,14 @@ def scores_table(evaluations: Mapping[str, Evaluation]) -> Table:
 def _measures(evaluation: Evaluation) -> dict[str, str]:
     windows = evaluation.windows if len(evaluation.windows) > 1 else {}
     measures = {f"Return, steps {name}": str(window) for name, window in windows.items()}
-    measures |= {"Total return": str(evaluation.total), "Falls": f"{evaluation.falls:.0%}"}
+    shares = {
+        "Failures": evaluation.failures,
+        "Falls": evaluation.falls,
+        "Stuck at the end": evaluation.stuck,
+        "Landed on the nose": evaluation.nose_landings,
+    }
+    measures["Total return"] = str(evaluation.total)
+    measures |= {name: f"{share:.0%}" for name, share in shares.items() if share is not None}
     if evaluation.delays:
         measures["Median delay (steps)"] = f"{np.median(evaluation.delays):g}"
     for regime, share in evaluation.accuracy.items():

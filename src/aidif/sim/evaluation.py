@@ -1,4 +1,4 @@
-"""`evaluate`: returns, falls, and how quickly and surely the controller noticed each switch."""
+"""`evaluate`: returns, failures, and how quickly and surely the controller noticed each switch."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -55,8 +55,28 @@ class Evaluation:
 
     @property
     def falls(self) -> float:
-        """The share of episodes that terminated, or ended with `info["fallen"]` set."""
+        """The share of episodes that terminated without success, or ended with `info["fallen"]`."""
         return float(np.mean([trial.fell for trial in self.trials]))
+
+    @property
+    def stuck(self) -> float:
+        """The share of episodes that did not fall, but went nowhere in their last 50 steps.
+
+        Nowhere is less than a tenth as far as in the episode's best 50 steps. It needs
+        `info["x_position"]`, which Gymnasium's walking bodies give.
+        """
+        return float(np.mean([trial.stuck for trial in self.trials]))
+
+    @property
+    def failures(self) -> float:
+        """The share of episodes that fell or ended stuck."""
+        return float(np.mean([trial.fell or trial.stuck for trial in self.trials]))
+
+    @property
+    def nose_landings(self) -> float | None:
+        """The share of HalfCheetah episodes stuck on the nose at any time; otherwise None."""
+        landed = [trial.landed_on_nose for trial in self.trials if trial.nose_down]
+        return float(np.mean(landed)) if landed else None
 
     @property
     def delays(self) -> list[int]:
@@ -109,6 +129,9 @@ class Evaluation:
             "windows": {name: window._asdict() for name, window in self.windows.items()},
             "total": self.total._asdict(),
             "falls": self.falls,
+            "stuck": self.stuck,
+            "failures": self.failures,
+            "nose_landings": self.nose_landings,
             "median_delay": float(np.median(self.delays)) if self.delays else None,
             "accuracy": self.accuracy,
             "false_alarms_per_1000": self.false_alarms,
@@ -128,7 +151,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return (
-            f"Evaluation({len(self.trials)} episodes, total {self.total}, falls {self.falls:.0%})"
+            f"Evaluation({len(self.trials)} episodes, total {self.total}, "
+            f"falls {self.falls:.0%}, stuck {self.stuck:.0%})"
         )
 
     @cached_property

@@ -12,6 +12,7 @@ import numpy as np
 from aidif.agent.perception import Percept
 from aidif.data.episodes import Episode
 from aidif.errors import AidifError
+from aidif.sim.endings import STRETCH, is_fall, stalled
 
 MOST_STEPS = 100_000
 
@@ -27,6 +28,21 @@ class Trial:
     terminated: bool = False
     fell: bool = False
     percepts: Percept | None = None
+    places: list[tuple[float, float]] = field(default_factory=list)
+    """Where the body was, if the environment says."""
+    size: float = 0.0
+    nose_down: list[bool] = field(default_factory=list)
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it ended going nowhere, without a fall."""
+        return not self.fell and bool(stalled(np.array(self.places), self.size)[-1:].any())
+
+    @property
+    def landed_on_nose(self) -> bool:
+        """Whether it went nowhere for a stretch, mostly nose down. It may have risen since."""
+        starts = np.flatnonzero(stalled(np.array(self.places), self.size))
+        return any(sum(self.nose_down[i : i + STRETCH]) > STRETCH / 2 for i in starts)
 
     def as_episode(self) -> Episode:
         arrays = (np.array(x, np.float32) for x in (self.observations, self.actions, self.rewards))
@@ -87,5 +103,10 @@ def _advance(trial: Trial, env: gymnasium.Env, action: np.ndarray) -> bool:
     trial.actions.append(np.array(action))
     trial.rewards.append(float(reward))
     trial.truth.append(info.get("regime"))
-    trial.terminated, trial.fell = bool(terminated), bool(terminated or info.get("fallen"))
+    trial.terminated, trial.fell = bool(terminated), is_fall(terminated, info, trial.rewards)
+    if "x_position" in info:
+        trial.places.append((info["x_position"], info.get("y_position", 0.0)))
+        trial.size = info.get("body_size", 0.0)
+    if "nose_down" in info:
+        trial.nose_down.append(bool(info["nose_down"]))
     return not (terminated or truncated)

@@ -13,7 +13,8 @@ from aidif.sim.physics import Physics, compile_model
 
 Schedule = Mapping[int, Physics | str]
 
-_FALLEN_PITCH = 1.5
+_NOSE_DOWN_PITCH, _FALLEN_PITCH = 0.25, 1.5
+"""In radians. A HalfCheetah runs at a pitch below 0.1, and lies on its nose at 0.3 or more."""
 
 
 class Shifted(gymnasium.Wrapper):
@@ -22,8 +23,9 @@ class Shifted(gymnasium.Wrapper):
     An entry holds from that step's transition until the next entry. Each episode starts
     nominal unless step 0 is listed. Positions and velocities carry across a switch. The
     environment's own model is never edited, so going back to nominal restores it exactly.
-    `info["regime"]` names the physics of the transition just made, and `info["fallen"]` says
-    whether a HalfCheetah is on its back or nose.
+    `info["regime"]` names the physics of the transition just made, and `info["body_size"]` is
+    MuJoCo's extent of the model. For a HalfCheetah, `info["fallen"]` says whether it has turned
+    over, and `info["nose_down"]` whether it leans far forward.
     """
 
     def __init__(self, env: gymnasium.Env, schedule: Schedule) -> None:
@@ -56,9 +58,11 @@ class Shifted(gymnasium.Wrapper):
             self._switch(self.schedule[self._step])
         self._step += 1
         observation, reward, terminated, truncated, info = self.env.step(action)
-        info["regime"] = self._regime
+        info["regime"], info["body_size"] = self._regime, self._nominal.stat.extent
         if self._body and not self._body.terminates:
-            info["fallen"] = abs(self._simulator.data.qpos[2]) > _FALLEN_PITCH
+            pitch = self._simulator.data.qpos[2]
+            info["fallen"] = abs(pitch) > _FALLEN_PITCH
+            info["nose_down"] = _NOSE_DOWN_PITCH < pitch <= _FALLEN_PITCH
         return observation, reward, terminated, truncated, info
 
     def _switch(self, physics: Physics) -> None:

@@ -23,7 +23,7 @@ PUBLISHED = {
 ROWS = (*PUBLISHED, names.RMA, names.TOLD)
 BEFORE, DURING, TOTAL = slice(0, 1), slice(1, 2), slice(None)
 _D4RL_RANDOM, _D4RL_EXPERT = -280.178953, 12_135.0
-_SCORES = ("Steps 0–99", "Steps 100–199", "Total", "Falls")
+_SCORES = ("Steps 0–99", "Steps 100–199", "Total", "Falls", "Stuck")
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,14 @@ class Results:
                 totals = [
                     across_seeds(self.returns(name, test.name)) for test in names.OTHER_SHIFTS
                 ]
-                rows.append(
-                    (name, *totals, across_seeds(100 * score / (_D4RL_EXPERT - _D4RL_RANDOM)))
-                )
+                tests = (*names.OTHER_SHIFTS, names.STATIONARY)
+                failures = (_share(self.records(name, t.name), "falls", "stuck") for t in tests)
+                normalised = across_seeds(100 * score / (_D4RL_EXPERT - _D4RL_RANDOM))
+                rows.append((name, *totals, normalised, " / ".join(failures)))
         shifts = (f"Total, {test.name}" for test in names.OTHER_SHIFTS)
-        return Table(("Controller", *shifts, "Stationary, D4RL-normalised"), rows)
+        return Table(
+            ("Controller", *shifts, "Stationary, D4RL-normalised", "Failures in each"), rows
+        )
 
     def competence(self) -> Table:
         teacher, rows = self.returns(names.TOLD, window=BEFORE), []
@@ -120,8 +123,14 @@ class Results:
     def _scores(
         self, name: str, test: str, style: str = "", seeds: int | None = None
     ) -> tuple[Estimate | str, ...]:
-        falls = np.mean([record["falls"] for record in self.records(name, test, style)[:seeds]])
+        records = self.records(name, test, style)[:seeds]
         windows = (
             self.returns(name, test, window, style)[:seeds] for window in (BEFORE, DURING, TOTAL)
         )
-        return (*map(across_seeds, windows), f"{falls:.0%}")
+        return (*map(across_seeds, windows), _share(records, "falls"), _share(records, "stuck"))
+
+
+def _share(records: Sequence[dict[str, Any]], *kinds: str) -> str:
+    """Of episodes that ended in any of these ways, or a dash where one was not counted."""
+    shares = np.array([[record.get(kind, np.nan) for kind in kinds] for record in records])
+    return "–" if np.isnan(shares).any() else f"{shares.sum(1).mean():.0%}"
