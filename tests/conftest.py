@@ -1,3 +1,4 @@
+import os
 from functools import cache
 
 import jax
@@ -20,6 +21,7 @@ def common(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session", autouse=True)
 def _compile_each_program_once(common):
+    os.environ["AIDIF_CACHE"] = str(common / "cache")
     jax.config.update("jax_compilation_cache_dir", str(common / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 

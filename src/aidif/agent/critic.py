@@ -1,13 +1,15 @@
 """Looking ahead with network dynamics: a trained denoiser, a short rollout, and then a critic."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
+from aidif._util.arrays import select
+from aidif.agent import improvising
 from aidif.agent.perception import Belief, Percept
 from aidif.agent.state import Inputs, Previous, State
 from aidif.belief import adaptation, hazard
@@ -21,22 +23,29 @@ from aidif.planning.planner import Task
 from aidif.planning.sampler import Denoise, Plans
 
 
+class Memory(NamedTuple):
+    track: adaptation.Track
+    offsets: Float[Array, " observation"]
+    """What is added to targets that were not trained for, to cancel a lasting error."""
+
+
 def sizes(model: Model) -> tuple[int, int]:
     """The rows of a sampled plan, and of the preview that planning can use."""
     return model.world.architecture.horizon, 1
 
 
-def start(model: Model, percept: Percept) -> adaptation.Track:
-    return adaptation.start(model.latent_space, percept.regimes @ model.latents)
+def start(model: Model, percept: Percept) -> Memory:
+    track = adaptation.start(model.latent_space, percept.regimes @ model.latents)
+    return Memory(track, jnp.zeros(model.world.scaling.observations))
 
 
 def adapt(
     model: Model, config: BeliefConfig, before: Belief, state: State, applied: Array
-) -> adaptation.Track:
+) -> Memory:
     """Follow the continuous latent."""
-    world, scaling, track = model.world, model.world.scaling, state.memory
+    world, scaling, track = model.world, model.world.scaling, state.memory.track
     if not config.adapt or config.frozen is not None:
-        return track
+        return state.memory
     seen = scaling.near(scaling.latest(state.belief.readings), scaling.latest(before.readings))
 
     def predict(latents: Float[Array, "guess latent"]) -> Gaussian:
@@ -48,7 +57,9 @@ def adapt(
 
     known = state.percept.regimes @ model.latents
     tracked = adaptation.update(track, model.latent_space, predict, advantage, seen, known)
-    return optax.tree.where(before.started & state.belief.started, tracked, track)
+    return state.memory._replace(
+        track=select(before.started & state.belief.started, tracked, track)
+    )
 
 
 def expect(
@@ -67,11 +78,15 @@ def task(
     inputs: Inputs,
     previous: Previous,
 ) -> Task:
+    if inputs.orders.preference.given is not None:
+        latent = _adapted(state, model.latents[state.percept.regimes.argmax()])
+        denoiser = partial(_denoiser, model, config, state)
+        return improvising.task(model, config, state, inputs, previous, latent, denoiser)
     log_regimes, targets = state.belief.inference.log_regimes, inputs.targets[0]
     log_weights, likeliest = jax.lax.top_k(log_regimes, min(config.hypotheses, len(log_regimes)))
     imagination = _imagination(model, _adapted(state, model.latents[likeliest]), targets)
     score = partial(free_energy, imagination, state.belief.state, jax.nn.log_softmax(log_weights))
-    limits = model.skills.limits.scaled(model.world.scaling.action)
+    limits = inputs.orders.limits.scaled(model.world.scaling.action)
 
     def head(plans: Plans, steps: int) -> Plans:
         return limits.clip(plans[:, : config.horizon][:, :steps], *previous)
@@ -100,17 +115,18 @@ def context(
 
 
 def foresee(
-    model: Model, config: BeliefConfig, state: State, inputs: Inputs
+    model: Model, config: BeliefConfig, state: State, disturbances: Array
 ) -> Float[Array, "horizon observation"]:
     """The scaled observations that the likeliest dynamics predict along the plan."""
     latent = _adapted(state, model.latents[state.percept.regimes.argmax()])
     plans = model.world.scaling.action.encode(state.decision.plan)[None]
-    imagination = _imagination(model, latent[None], inputs.targets[0])
+    imagination = _imagination(model, latent[None], model.skills.preference.target_range[0])
     return roll_out(imagination, state.belief.state, plans, 1).observation.mean[:, 0, 0]
 
 
 def _adapted(state: State, known: Float[Array, "*regime latent"]) -> Float[Array, "*regime latent"]:
-    return known + state.memory.trust * (state.memory.latent - known)
+    track = state.memory.track
+    return known + track.trust * (track.latent - known)
 
 
 def _imagination(

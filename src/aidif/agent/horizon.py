@@ -81,7 +81,7 @@ def task(
     inputs: Inputs,
     previous: Previous,
 ) -> Task:
-    scaling, preference = model.world.scaling, model.skills.preference
+    scaling, preference = model.world.scaling, inputs.orders.preference
     knots = Knots.over(horizon := model.world.architecture.horizon)
     now = _present(model, belief_config, state)
     latest, memory = scaling.latest(now.state), state.memory
@@ -93,10 +93,10 @@ def task(
     last_plan = jnp.where(state.belief.age > 1, going_on, before + now.state @ feedback)
 
     middle = jnp.where(state.belief.age > 1, memory.middle, join(latest, before))
-    path = _roll_out(model, now, inputs, feedback, knots.basis @ last_plan, middle)
+    path = _roll_out(model, now, inputs.disturbances, feedback, knots.basis @ last_plan, middle)
     rows = preference.rows(path, jnp.vstack([before, jnp.zeros((len(before),) * 2)]))
     forecast = Forecast(rows[:, 0], knots.responses(rows[:, 1:]))
-    limits = model.skills.limits.scaled(scaling.action)
+    limits = inputs.orders.limits.scaled(scaling.action)
     penalty = preference.penalty(latest, _held(inputs.targets, horizon), limits, previous.known)
 
     def risk(rows: Rows) -> Float[Array, "*batch"]:
@@ -124,12 +124,14 @@ def task(
 
 
 def foresee(
-    model: Regulator, config: BeliefConfig, state: State, inputs: Inputs
+    model: Regulator, config: BeliefConfig, state: State, disturbances: Array
 ) -> Float[Array, "horizon observation"]:
     """The scaled observations that the believed dynamics predict along the plan."""
     scaling, now = model.world.scaling, _present(model, config, state)
     plan = scaling.action.encode(state.decision.plan)
-    path = _roll_out(model, now, inputs, 0 * model.skills.feedback[0], plan, state.memory.middle)
+    path = _roll_out(
+        model, now, disturbances, 0 * model.skills.feedback[0], plan, state.memory.middle
+    )
     return path[:, 0, : scaling.observations]
 
 
@@ -145,7 +147,7 @@ def _present(model: Regulator, config: BeliefConfig, state: State) -> _Present:
 def _roll_out(
     model: Regulator,
     now: _Present,
-    inputs: Inputs,
+    disturbances: Float[Array, "ahead disturbance"],
     feedback: Float[Array, "state action"],
     commands: Float[Array, "horizon action"],
     middle: Float[Array, " observation+action"],
@@ -166,7 +168,7 @@ def _roll_out(
             jax.jacrev(change, (1, 0))(dynamics.resting(observation, action), action)
         ).T
         slopes += _LOCALITY * (local - slopes)
-    coming, outputs = _held(inputs.disturbances, len(commands) + 1), scaling.outputs
+    coming, outputs = _held(disturbances, len(commands) + 1), scaling.outputs
     moves = (coming[1:] - coming[:-1]) / (scaling.observation.scale * scaling.change)[outputs:]
     outside = bias @ dynamics.spread + join(jnp.zeros(outputs), moves)
     return roll_out(change, slopes, scaling.moved, feedback, now.state, commands, outside)

@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from aidif.agent import faults, perception
 from aidif.planning.free_energy import FreeEnergy
+from aidif.planning.limits import Limits
 
 
 class Decision(NamedTuple):
@@ -28,6 +29,15 @@ class State(NamedTuple):
     """Present when the model has a guard."""
 
 
+class Orders(NamedTuple):
+    """The goal and the limits in force, which may have changed since training."""
+
+    preference: Any
+    """Of the kind that the model was trained with."""
+    limits: Limits
+    """In the log's units."""
+
+
 class Inputs(NamedTuple):
     observation: Float[Array, " observation"]
     applied: Float[Array, " action"]
@@ -38,6 +48,7 @@ class Inputs(NamedTuple):
     """Scaled, for the next observation and those after it. The last row is held."""
     fallback: Float[Array, " action"]
     noise: Float[Array, "draws candidates length action"]
+    orders: Orders
 
 
 class Previous(NamedTuple):

@@ -60,7 +60,7 @@ def step(
     rest = jnp.where(
         jnp.arange(len(plan))[:, None] < left, jnp.roll(last.plan, -1, 0), inputs.fallback
     )
-    plan = model.skills.limits.clip(jnp.where(failed, rest, plan), applied, has_applied)
+    plan = inputs.orders.limits.clip(jnp.where(failed, rest, plan), applied, has_applied)
     energy, memory = select(failed, (last.energy, state.memory), (energy, memory))
     decision = Decision(plan, left, failed | state.percept.fault, energy)
     return state._replace(acted=jnp.bool(True), decision=decision, memory=memory)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float
 
+from aidif._util.arrays import select
 from aidif.belief.state import Gaussian
 
 _MEMORY = 0.93
@@ -71,7 +71,7 @@ def update(
     # A fresh track has made no prediction of its own yet, so it is given one more step.
     fresh = track.information.max() == 0
     alive = jnp.isfinite(step.sum()) & ((support > 0) | (fresh & (support > -2)))
-    return optax.tree.where(alive, tracked, start(space, known))
+    return select(alive, tracked, start(space, known))
 
 
 def _solve(information: Array, gradient: Array) -> Array:

@@ -9,10 +9,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from aidif._util.arrays import join
+from aidif._util.arrays import join, select
 from aidif._util.tensors import Tree
 from aidif.data.episodes import Episode, Logs
 from aidif.data.machine import Machine
@@ -111,7 +110,7 @@ class Dataset(eqx.Module):
 
 def choose(condition: Bool[Array, " batch"], one: Tree, other: Tree) -> Tree:
     """Each row of a batch from `one` where the condition holds, else from `other`."""
-    return jax.vmap(optax.tree.where)(condition, one, other)
+    return jax.vmap(select)(condition, one, other)
 
 
 def make_dataset(episodes: Sequence[Episode], scaling: Scaling) -> Dataset:

@@ -19,6 +19,7 @@ from aidif._util.tensors import Tree, fill_tree, read_tensors, save_tree
 from aidif.config import BeliefConfig, PlannerConfig, explain, settings
 from aidif.data.machine import Machine
 from aidif.errors import AidifError
+from aidif.model.amendments import Amendments
 from aidif.model.guard import Guard
 from aidif.model.regulator import Regulator, RegulatorSkills, new_regulator_skills
 from aidif.model.skills import Model, Skills, new_skills
@@ -48,6 +49,7 @@ class Header:
     reward_aims: Annotated[int, Field(ge=0, le=64)] = 0
     guarded: bool = False
     verdict: Verdict = UNJUDGED
+    amendments: Amendments | None = None
 
 
 _HEADER = pydantic.TypeAdapter(Header)
@@ -60,6 +62,7 @@ def write_model(
     skills: Skills | RegulatorSkills | None = None,
     planner: PlannerConfig | None = None,
     verdict: Verdict = UNJUDGED,
+    amendments: Amendments | None = None,
     overwrite: bool = False,
 ) -> None:
     header = Header(
@@ -74,6 +77,7 @@ def write_model(
         len(skills.preference.reward_centres) if isinstance(skills, RegulatorSkills) else 0,
         skills is not None and skills.guard is not None,
         verdict,
+        amendments,
     )
     tree = {"world": world, "skills": skills}
     save_tree(tree, path, _HEADER.dump_json(header).decode(), overwrite)

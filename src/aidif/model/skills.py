@@ -60,12 +60,32 @@ class Model(eqx.Module):
             join(high + 0.4 * (high - low), 0.5 * ones),
         )
 
+    @property
+    def off(self) -> Float[Array, " action"]:
+        """The scaled action that comes nearest to doing nothing."""
+        scaling = self.world.scaling
+        return jnp.clip(scaling.action.encode(jnp.zeros(scaling.actions)), -1, 1)
+
+    @property
+    def usual_error(self) -> Float[Array, ""]:
+        """Of a predicted change, in the units of `disagreement`."""
+        return jnp.sqrt(jnp.mean(self.world.usual_variance / self.world.scaling.change**2))
+
     def effective(
         self, action: Float[Array, "*#batch action"], latent: Float[Array, "*#batch latent"]
     ) -> tuple[Float[Array, "*batch action"], Float[Array, "*#batch embedding"]]:
         """What the dynamics networks are given: the action after its gains, and the embedding."""
-        off = jnp.clip(self.world.scaling.action.encode(jnp.zeros(action.shape[-1])), -1, 1)
-        return action + latent[..., EMBEDDING:] * (action - off), latent[..., :EMBEDDING]
+        return action + latent[..., EMBEDDING:] * (action - self.off), latent[..., :EMBEDDING]
+
+    def disagreement(self, state: Array, action: Array, latent: Array, mean: Array) -> Array:
+        """How far the second opinion's prediction is from `mean`, the first's.
+
+        It is not divided by the predicted spread, or the actor would hide where all is unsure.
+        """
+        scaling = self.world.scaling
+        change = (mean - scaling.latest(state)) / scaling.change
+        gap = self.skills.second_opinion(state, *self.effective(action, latent)).change - change
+        return jnp.sqrt(jnp.mean(gap**2, axis=-1) + 1e-8)
 
     def predict(
         self,
@@ -117,8 +137,10 @@ class Model(eqx.Module):
         latent: Float[Array, "*#batch latent"],
         targets: Float[Array, "*#batch target"],
         noise: Float[Array, "*#batch observation"] | float = 0.0,
+        preference: Preference | None = None,
     ) -> Outcome:
-        world, preference = self.world, self.skills.preference
+        """Under the `preference` that it was trained with, unless another is given."""
+        world, preference = self.world, preference or self.skills.preference
         discount = world.architecture.discount
         expected, prediction = self.predict(state, action, latent)
         observation = expected.mean + noise * world.scaling.predicted * jnp.sqrt(expected.variance)

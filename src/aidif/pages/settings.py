@@ -13,7 +13,7 @@ from aidif.planning.goals.terms import Keep, Maximize, Reward, Smooth, Target
 def goal_sentences(model: AnyModel) -> list[str]:
     machine, preference, sentences = model.world.machine, model.skills.preference, []
     scale = np.asarray(model.world.scaling.observation.scale)[preference.target_channels]
-    tolerances = iter(np.asarray(preference.tolerances) * scale)
+    tolerances = iter(np.asarray(preference.numbers.tolerances) * scale)
     for term in preference.goal.terms:
         name = machine.label(machine.observation_names[int(getattr(term, "channel", 0))])
         match term:

@@ -13,7 +13,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy.optimize import brentq
 
 from aidif._util.linear_algebra import solve_positive
 from aidif.planning.sampler import Plans
@@ -39,7 +38,7 @@ class Knots(NamedTuple):
     @staticmethod
     def over(horizon: int) -> "Knots":
         powers, last = np.arange(KNOTS - 1), max(_LAST_KNOT * horizon, KNOTS)
-        growth = brentq(lambda ratio: (ratio**powers).sum() - last, 1, 10)
+        growth = np.roots([*np.ones(KNOTS - 2), 1 - last]).real.max()
         places = np.append(0, np.cumsum(growth**powers)).round()
 
         def at(steps: np.ndarray) -> np.ndarray:

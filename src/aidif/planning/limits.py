@@ -1,12 +1,17 @@
 """Hard limits on actions, on how fast they change, and on the values that they may take."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from aidif._util.names import find_name
 from aidif.data.scaling import Affine
+from aidif.errors import AidifError
 
 _LONGEST_UNROLLED = 15
 
@@ -18,6 +23,35 @@ class Limits(NamedTuple):
     """The largest change in one step."""
     levels: Float[Array, "level action"] | None = None
     """The only values allowed, repeated to fill the rows; NaN for an action that may take any."""
+
+    @staticmethod
+    def of(
+        names: Sequence[str],
+        low: np.ndarray,
+        high: np.ndarray,
+        rates: Mapping[int, float],
+        levels: np.ndarray,
+    ) -> "Limits":
+        """From double precision. Levels outside the range give way to the nearest inside."""
+        rate = np.array([rates.get(index, np.inf) for index in range(len(names))])
+        inside = (np.float32(low) <= levels) & (levels <= np.float32(high))
+        for index in np.flatnonzero(np.isfinite(levels).any(0) & ~inside.any(0)).tolist():
+            raise AidifError(
+                f"{names[index]} takes only the values {np.unique(levels[:, index])}, "
+                f"and none is within {low[index]:g} to {high[index]:g}"
+            )
+        least = levels.min(0, where=inside, initial=np.inf)
+        levels = levels.clip(least, levels.max(0, where=inside, initial=-np.inf))
+        for index in np.flatnonzero(np.diff(levels, axis=0).max(0, initial=0) > rate).tolist():
+            raise AidifError(
+                f"{names[index]} took only the values {np.unique(levels[:, index])}, which its "
+                "rate limit cannot pass between; raise that limit, or allow any value with levels=0"
+            )
+        # Rounding to float32, here and when a step is added, must never carry an action too far.
+        rate = np.maximum(rate - np.spacing(np.float32(np.maximum(abs(low), abs(high)))), 0)
+        bottom, top = -_round_down(-low), _round_down(high)
+        few: Any = levels.clip(bottom, top) if len(levels) else None
+        return Limits(bottom, top, _round_down(rate) if rates else None, few)
 
     def scaled(self, scaling: Affine) -> "Limits":
         rate = None if self.rate is None else self.rate / scaling.scale
@@ -54,3 +88,34 @@ class Limits(NamedTuple):
             own = jnp.where((low <= level) & (level <= high), jnp.abs(level - wanted), jnp.inf)
             nearest, gap = jnp.where(own < gap, level, nearest), jnp.minimum(own, gap)
         return nearest
+
+
+def check_limits(limits: Mapping[Any, Any], names: Sequence[str]) -> dict[int, tuple[float, float]]:
+    """By the action's index."""
+    found = {}
+    for channel, bounds in limits.items():
+        low, high = _numbers(bounds, (2,))
+        if not -math.inf < low < high < math.inf:
+            raise AidifError(f"the limits of {channel} must be finite (low, high), got {bounds}")
+        found[find_name(channel, names, "action")] = low, high
+    return found
+
+
+def check_rate_limits(rate_limits: Mapping[Any, Any], names: Sequence[str]) -> dict[int, float]:
+    for channel, step in rate_limits.items():
+        if not 0 < _numbers(step, ()) < math.inf:
+            raise AidifError(f"the rate limit of {channel} must be positive, got {step}")
+    return {find_name(key, names, "action"): float(step) for key, step in rate_limits.items()}
+
+
+def _numbers(values: Any, shape: tuple[int, ...]) -> Any:
+    """NaN for whatever is not that many numbers."""
+    try:
+        return np.array(values, float).reshape(shape).tolist()
+    except (TypeError, ValueError):
+        return np.full(shape, np.nan).tolist()
+
+
+def _round_down(values: np.ndarray) -> Any:
+    rounded = values.astype(np.float32)
+    return np.where(rounded > values, np.nextafter(rounded, -np.inf), rounded)

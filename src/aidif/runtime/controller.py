@@ -1,6 +1,6 @@
 """The controller: NumPy in, one compiled call, NumPy out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,25 +12,32 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
+from aidif._util.cache import compiled
 from aidif._util.compiling import quick_jit
+from aidif._util.digests import digest
 from aidif._util.files import PathLike
 from aidif._util.packing import Packing
-from aidif.agent import perception
 from aidif.agent import step as agent
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.errors import AidifError
+from aidif.model.amendments import Amendments
 from aidif.model.file import write_model
 from aidif.model.regulator import Regulator
 from aidif.model.verdict import UNJUDGED, Verdict
+from aidif.planning.goals.terms import Channel, Goal, as_goal
+from aidif.planning.limits import check_limits, check_rate_limits
 from aidif.planning.planner import noise_shape
+from aidif.runtime.batch import Batch, seeded
 from aidif.runtime.faults import describe_applied, describe_readings
 from aidif.runtime.observer import Observer
+from aidif.runtime.orders import PackedOrders
 from aidif.runtime.reports import ControlReport
+from aidif.runtime.snapshots import Snapshot, as_array, as_text
 from aidif.runtime.targets import Targets, held
 
 
 class Controller(Observer):
-    """Made by `aidif.train` or `aidif.load`. It compiles on its first decision, and never again."""
+    """Made by `aidif.train` or `aidif.load`. It compiles once, on its first decision."""
 
     _algorithm = staticmethod(agent.step)
 
@@ -41,10 +48,12 @@ class Controller(Observer):
         planner: PlannerConfig | None = None,
         fallback: ArrayLike | None = None,
         verdict: Verdict = UNJUDGED,
+        amendments: Amendments | None = None,
     ) -> None:
         super().__init__(model.world, belief or BeliefConfig())
         horizon, actions = model.world.architecture.horizon, len(self.action_names)
         self.model, self.verdict = model, verdict
+        self._on_host = jax.device_get(model)
         self._stepped = eqx.tree_at(lambda model: model.world, model, self._centred)
         self.planner_config = planner or PlannerConfig()
         if (self.planner_config.horizon or 0) > horizon:
@@ -54,14 +63,14 @@ class Controller(Observer):
             )
         length, self.preview = agent.outlook(model).sizes(model)
         self.noise_shape = noise_shape(self.planner_config, length, actions)
-        preference = jax.device_get(model.skills.preference)
-        self._targets = Targets(self.world.machine, preference, self.origin)
-        self._limits = jax.device_get(model.skills.limits)
+        self._fallback: np.ndarray | None = None
+        self._amend(amendments or Amendments(), retarget=True)
         self.fallback = fallback
-        first = quick_jit(partial(agent.init, model, self.belief_config, self.planner_config))()
+        self._programs: dict[tuple[str, str], Any] = {}
+        start = partial(agent.init, model, self.belief_config, self.planner_config)
+        first = compiled(start, self._key("start"))()
         self.packing = Packing(first)
         self._first = self.packing.pack(first, np)
-        self._step = quick_jit(self.step, wide=not isinstance(model, Regulator))
         self._unsaid = np.full(actions, np.nan, np.float32)
         self._state: np.ndarray
         self.reset(forget_action=True)
@@ -69,8 +78,10 @@ class Controller(Observer):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes on from the same step, and compiles for itself."""
         settings = self.belief_config, self.planner_config, self.fallback, self.verdict
-        running = "seed", "_random", "_state", "_inputs", "_targets", "_standing"
-        return type(self), (self.model, *settings), {name: vars(self)[name] for name in running}
+        return type(self), (self.model, *settings, self._orders.amendments), self.snapshot()
+
+    def __setstate__(self, saved: bytes) -> None:
+        self.restore(saved)
 
     def reset(self, seed: int | None = None, forget_action: bool = False) -> None:
         """Start an episode. The same `seed` and inputs give the same actions.
@@ -78,8 +89,8 @@ class Controller(Observer):
         Rate limits go on counting from the last action, which the machine still holds, unless
         `forget_action` says that this is another machine or a new simulation.
         """
-        self._random, self.seed = _seeded(seed)
-        if forget_action or self._limits.rate is None:
+        self._random, self.seed = seeded(seed)
+        if forget_action or self._orders.limits.rate is None:
             self._standing = self._unsaid
         elif self._state[0]:
             self._standing = self._state[self._slots.plan[0]]
@@ -112,7 +123,8 @@ class Controller(Observer):
         self._inputs = observation, applied, coming, targets, self._or_any(fallback), noise
         if not self._state[0]:
             applied = np.where(self._credible(applied), applied, self._standing)
-        self._state = np.asarray(self._step(self._state, observation, applied, *self._inputs[2:]))
+        arguments = self._orders.vector, self._state, observation, applied, *self._inputs[2:]
+        self._state = np.asarray(self._program(self._compile_step, *arguments)(*arguments))
         self._targets.advance()
         self._streams = None
         return self._actions(self._state, self._inputs, fallback)
@@ -131,10 +143,8 @@ class Controller(Observer):
 
         Readings and targets are less their `origin`.
         """
-        packing, configs = self.packing, (self.belief_config, self.planner_config)
-        inputs = self._scaled(observation, applied, disturbances, targets, fallback, noise)
-        before = packing.unpack(jnp.where(state[0] > 0, state, self._first))
-        return packing.pack(self._algorithm(self._stepped, *configs, before, inputs))
+        given = observation, applied, disturbances, targets, fallback, noise
+        return self._ordered_step(self._orders.vector, state, *given)
 
     @property
     def report(self) -> ControlReport:
@@ -145,8 +155,31 @@ class Controller(Observer):
         state = self.packing.unpack(packed)
         fault = self._describe_fault(state, inputs)
         return ControlReport(
-            self.world.machine, state, fault, partial(self._foresee, state, inputs)
+            self.world.machine, state, fault, partial(self._foresee, state, inputs[2])
         )
+
+    @property
+    def goal(self) -> Goal:
+        """As trained or as set since, with channels given by their index."""
+        return self._orders.goal
+
+    @property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """The range of each action, as trained or as set since."""
+        low, high, *_ = self._orders.limits
+        return dict(
+            zip(self.action_names, zip(low.tolist(), high.tolist(), strict=True), strict=True)
+        )
+
+    @property
+    def rate_limits(self) -> dict[str, float]:
+        """The largest change in one step, of each action that has one."""
+        rates = () if self._orders.limits.rate is None else self._orders.limits.rate.tolist()
+        return {
+            name: rate
+            for name, rate in zip(self.action_names, rates, strict=False)
+            if rate < np.inf
+        }
 
     @property
     def targets(self) -> Float[np.ndarray, " target"]:
@@ -176,6 +209,53 @@ class Controller(Observer):
         """
         self._targets.set(channel, value)
 
+    def set_goal(self, goal: Goal) -> None:
+        """Pursue another goal from the next step on, without training. It outlasts `reset`.
+
+        A goal that the logs do not support is refused. One with other terms or channels than any
+        before compiles on its first step; other values, weights and bounds compile nothing.
+        """
+        goal = as_goal(goal).resolve(self.observation_names, self.action_names)
+        if goal.cost_function not in (None, self.model.skills.preference.goal.cost_function):
+            raise AidifError("a cost function is scaled to the logs; train with it")
+        self._amend(replace(self._orders.amendments, goal=goal.terms), retarget=True)
+
+    def set_limits(
+        self,
+        limits: Mapping[Channel, tuple[float, float]] | None = None,
+        rate_limits: Mapping[Channel, float] | None = None,
+    ) -> None:
+        """Bound these actions anew, within the range trained for. Others keep their limits.
+
+        An action that lies outside its new range moves into it at once, whatever its rate limit.
+        """
+        before, names = self._orders.amendments, self.action_names
+        ranges = before.limits | check_limits(limits or {}, names)
+        rates = before.rate_limits | check_rate_limits(rate_limits or {}, names)
+        self._amend(replace(before, limits=ranges, rate_limits=rates), retarget=False)
+
+    def snapshot(self) -> bytes:
+        """All that `act` remembers, with the targets, the goal and the limits in force."""
+        arrays = [as_text(array) for array in (self._state, self._standing, *self._inputs[:3])]
+        targets = [schedule.tolist() for schedule in self._targets.schedules]
+        seed, random = np.asarray(self.seed).tolist(), dict(self._random.bit_generator.state)
+        amendments = self._orders.amendments
+        return Snapshot(self._identity, amendments, targets, seed, random, arrays).to_bytes()
+
+    def restore(self, saved: bytes) -> None:
+        """Go on from a `snapshot` of this model: the same inputs then give the same actions."""
+        found = Snapshot.from_bytes(saved)
+        state, standing, *inputs = map(as_array, found.arrays)
+        if found.model != self._identity or len(state) != self.packing.size:
+            raise AidifError("the snapshot is from another model or other settings; call reset()")
+        self._amend(found.amendments, retarget=True)
+        self.reset(found.seed, forget_action=True)  # type: ignore[arg-type]
+        self._random.bit_generator.state = found.random
+        self._targets.schedules = list(map(np.array, found.targets))
+        self._state, self._standing = np.array(state), standing
+        if inputs:
+            self._inputs = *inputs[:2], inputs[2].reshape(self.preview + 1, -1)
+
     def predict(
         self,
         observation: ArrayLike,
@@ -202,41 +282,82 @@ class Controller(Observer):
         return Batch(self, seeds)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        planning = self.model.skills, self.planner_config, self.verdict
+        """Write the model file, with the goal and the limits in force."""
+        planning = self.model.skills, self.planner_config, self.verdict, self._orders.amendments
         write_model(path, self.world, self.belief_config, *planning, overwrite=overwrite)
 
+    def _amend(self, amendments: Amendments, retarget: bool) -> None:
+        """Nothing changes unless all of it is accepted."""
+        orders = PackedOrders(self._on_host, amendments)
+        if self._fallback is not None:
+            self._allowed(self._fallback, orders.limits, "set another fallback first")
+        if retarget:
+            targets = Targets(self.world.machine, orders.preference, self.origin)
+            for term in orders.goal.targets if amendments.goal else ():
+                targets.set(term.channel, term.value)
+            self._targets = targets
+        self._orders = orders
+
+    def _ordered_step(self, vector: Array, state: Array, *given: Array) -> Array:
+        packing, orders = self.packing, self._orders.unpack(vector)
+        inputs = agent.Inputs._make((*given, orders))
+        centred = replace(orders.preference, scaling=self._centred.scaling)
+        inputs = inputs._replace(targets=centred.scale_targets(inputs.targets))
+        before = packing.unpack(jnp.where(state[0] > 0, state, self._first))
+        configs = self.belief_config, self.planner_config
+        return packing.pack(self._algorithm(self._stepped, *configs, before, inputs))
+
+    def _program(self, make: Callable[..., Any], *arguments: Any) -> Any:
+        """Made once for each form of orders."""
+        if (key := (make.__name__, self._orders.form)) not in self._programs:
+            self._programs[key] = make(*arguments)
+        return self._programs[key]
+
+    def _compile_step(self, *arguments: Any) -> Any:
+        key, wide = self._key(self._orders.form), not isinstance(self.model, Regulator)
+        return compiled(partial(self._ordered_step), key, *arguments, wide=wide)
+
+    def _compile_batch(self) -> Any:
+        def step_many(vector: Array, *rows: Array) -> Array:
+            step = partial(self._ordered_step, vector)
+            if isinstance(self.model, Regulator):  # Its small products gain nothing from a batch.
+                return jax.lax.map(lambda row: step(*row), rows)
+            return jax.vmap(step)(*rows)
+
+        return (quick_jit if isinstance(self.model, Regulator) else jax.jit)(step_many)
+
+    def _step_many(self, *rows: np.ndarray) -> Any:
+        return self._program(self._compile_batch)(self._orders.vector, *rows)
+
     @cached_property
-    def _step_many(self) -> Any:
-        if isinstance(self.model, Regulator):  # Its many small products gain nothing from a batch.
-            return quick_jit(lambda *rows: jax.lax.map(lambda row: self.step(*row), rows))
-        return jax.jit(jax.vmap(self.step))
+    def _identity(self) -> str:
+        architecture, trained = self.world.architecture, self.model.skills.preference.goal.terms
+        settings = self.belief_config, self.planner_config, type(self).__qualname__
+        return digest(self._on_host, self.world.machine, architecture, trained, settings)
+
+    def _key(self, name: str) -> str | None:
+        """For the cache, which cannot tell one version of the user's code from another."""
+        own = type(self).__module__.startswith("aidif.")
+        cost = self.model.skills.preference.goal.cost_function
+        return f"{self._identity} {name}" if own and cost is None else None
 
     @cached_property
     def _foresee(self) -> Any:
         model, scaling = self._stepped, self._centred.scaling
 
         @quick_jit
-        def foresee(state: agent.State, inputs: tuple) -> Array:
-            path = agent.outlook(model).foresee(
-                model, self.belief_config, state, self._scaled(*inputs)
-            )
+        def foresee(state: agent.State, disturbances: Array) -> Array:
+            path = agent.outlook(model).foresee(model, self.belief_config, state, disturbances)
             return scaling.observation.decode(path)
 
         return lambda *given: (np.asarray(foresee(*given)) + self.origin)[:, : scaling.outputs]
-
-    def _scaled(self, *arrays: Array) -> agent.Inputs:
-        inputs = agent.Inputs(*arrays)
-        goal = replace(self.model.skills.preference, scaling=self._centred.scaling)
-        return inputs._replace(targets=goal.scale_targets(inputs.targets))
 
     @cached_property
     def _slots(self) -> agent.Decision:
         """Where each part of the decision lies in the packed state."""
         return self.packing.positions().decision
 
-    def _actions(
-        self, states: np.ndarray, inputs: Sequence[np.ndarray], fallback: Any
-    ) -> np.ndarray:
+    def _actions(self, states: Any, inputs: Sequence[np.ndarray], fallback: Any) -> np.ndarray:
         if fallback is None and not (left := states[..., self._slots.left]).all():
             row = np.unravel_index(left.argmin(), left.shape)
             own = [each[row] for each in inputs[:3]]
@@ -244,22 +365,24 @@ class Controller(Observer):
             raise AidifError(f"{fault}, and no plan is left to play; give a fallback= action")
         return states[..., self._slots.plan[0]]
 
-    def _or_any(self, fallback: np.ndarray | None) -> np.ndarray:
-        return self._limits.low if fallback is None else fallback
+    def _or_any(self, fallback: np.ndarray | None) -> Any:
+        return self._orders.limits.low if fallback is None else fallback
 
-    def _allowed(self, fallback: ArrayLike) -> np.ndarray:
-        action, (low, high, *_) = self._checked(fallback, "action"), self._limits
+    def _allowed(
+        self, fallback: ArrayLike, limits: Any = None, cure: str = "train with wider limits="
+    ) -> np.ndarray:
+        action, (low, high, *_) = self._checked(fallback, "action"), limits or self._orders.limits
         slack = 1e-6 * (high - low)
         for i in np.flatnonzero(~((low - slack <= action) & (action <= high + slack))):
             raise AidifError(
                 f"the fallback for {self.action_names[i]}, {action[i]:g}, is outside its limits of "
-                f"{low[i]:g} to {high[i]:g}; train with wider limits="
+                f"{low[i]:g} to {high[i]:g}; {cure}"
             )
         return action
 
     @cached_property
     def _credible(self) -> Any:
-        return partial(agent.credible, jax.device_get(self.model))
+        return partial(agent.credible, self._on_host)
 
     def _describe_fault(self, state: agent.State, inputs: Sequence[np.ndarray]) -> str | None:
         machine, (observation, applied, coming, *_) = self.world.machine, inputs
@@ -276,65 +399,3 @@ class Controller(Observer):
         with np.errstate(over="ignore"):
             faults += describe_applied(machine, applied, self._credible(applied))
         return "; ".join(faults) or None
-
-
-def _seeded(seed: int | None) -> tuple[np.random.Generator, Any]:
-    """A generator, and the seed that makes it again."""
-    try:
-        entropy = np.random.SeedSequence(seed).entropy
-    except (TypeError, ValueError):
-        raise AidifError(f"a seed is None or a whole number from 0 up, got {seed!r:.80}") from None
-    return np.random.default_rng(entropy), entropy
-
-
-class Batch:
-    """Independent episodes of one controller."""
-
-    def __init__(self, controller: Controller, seeds: Sequence[int | None]) -> None:
-        self._controller = controller
-        self._randoms = [_seeded(seed)[0] for seed in seeds]
-        self._states = np.zeros((len(seeds), controller.packing.size), np.float32)
-        self._ages = np.zeros(len(seeds), int)
-        self._schedule = controller._targets.version
-        self._inputs: tuple[np.ndarray, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self._randoms)
-
-    def restart(self, row: int, seed: int | None) -> None:
-        self._randoms[row], self._states[row] = _seeded(seed)[0], 0
-        self._ages[row] = 0
-
-    def act(
-        self,
-        observations: ArrayLike,
-        applied: ArrayLike | None = None,
-        disturbances: ArrayLike | None = None,
-    ) -> Float[np.ndarray, "episode action"]:
-        """Each episode follows a sequence of targets from its start, or from when it was set."""
-        owner, rows = self._controller, (len(self),)
-        observations = owner._checked(observations, "observation", rows)
-        applied = np.tile(owner._unsaid, (*rows, 1)) if applied is None else applied
-        noise = np.stack([r.standard_normal(owner.noise_shape, np.float32) for r in self._randoms])
-        if self._schedule != owner._targets.version:
-            self._schedule, self._ages[:] = owner._targets.version, 0
-        coming = held(owner._disturbances(disturbances, rows), owner.preview + 1)
-        targets = np.stack([owner._targets.coming(owner.preview, age) for age in self._ages])
-        applied, fallback = owner._checked(applied, "action", rows), owner._or_any(owner.fallback)
-        fallbacks = np.tile(fallback, (*rows, 1))
-        self._inputs = observations, applied, coming, targets, fallbacks, noise
-        self._states = np.array(owner._step_many(self._states, *self._inputs))
-        self._ages += 1
-        return owner._actions(self._states, self._inputs, owner.fallback)
-
-    def latest(self, row: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        """One episode's packed state, and the inputs that led to it."""
-        return self._states[row], tuple(each[row] for each in self._inputs)
-
-    @property
-    def plans(self) -> Float[np.ndarray, "episode horizon action"]:
-        return self._states[:, self._controller._slots.plan]
-
-    @property
-    def percept(self) -> perception.Percept:
-        return self._controller.packing.unpack(self._states).percept

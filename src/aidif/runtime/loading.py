@@ -35,7 +35,8 @@ def load(
             raise AidifError(f"{path} holds a monitor, which does not plan")
         return Monitor(file.world(), belief or stored[0])
     settings = belief or stored[0], planner or stored[1]
-    return Controller(file.model(cost), *settings, fallback, file.header.verdict)
+    header = file.header
+    return Controller(file.model(cost), *settings, fallback, header.verdict, header.amendments)
 
 
 def load_controller(path: PathLike, **settings: Any) -> Controller:

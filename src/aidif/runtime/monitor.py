@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import optax
 from jaxtyping import Array, Bool, Int
 from numpy.typing import ArrayLike
 
+from aidif._util.arrays import select
 from aidif._util.files import PathLike
 from aidif._util.packing import Packing
 from aidif.agent import perception
@@ -134,7 +134,7 @@ def _scan_block(
     def step(
         before: Inference, inputs: tuple[perception.Clues, Array]
     ) -> tuple[Inference, Percept]:
-        before = optax.tree.where(inputs[1], first, before)
+        before = select(inputs[1], first, before)
         return perception.infer(world, config, before, inputs[0])
 
     clues = examine(steps.state, steps.action, steps.observation, steps.age)

@@ -18,13 +18,13 @@ def held(rows: Float[np.ndarray, "*batch ahead channel"], count: int) -> np.ndar
 class Targets:
     def __init__(self, machine: Machine, goal: ScaledGoal, origin: np.ndarray) -> None:
         self._machine, self._channels = machine, goal.target_channels
-        self._schedules = [np.full(1, term.value) for term in goal.goal.targets]
+        self.schedules = [np.full(1, term.value) for term in goal.goal.targets]
         self.origin = origin[self._channels]
         scaling = goal.scaling.observation
         centre, scale = scaling.centre[self._channels], scaling.scale[self._channels]
         self._ranges, self._slack = (np.float64(goal.target_range * scale) + centre).T, 1e-4 * scale
-        self.version = 0
-        """Counts the calls of `set`."""
+        self.version = object()
+        """Replaced by each call of `set`."""
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -36,8 +36,7 @@ class Targets:
         name = self._machine.observation_names[index]
         if index not in self._channels:
             raise AidifError(
-                f"the goal has no target on {self._machine.label(name)}; "
-                "train with aidif.target(...)"
+                f"the goal has no target on {self._machine.label(name)}; give it one with set_goal"
             )
         try:
             values = np.array(value, float, ndmin=1)
@@ -58,15 +57,15 @@ class Targets:
                 f"the logs cover {self._machine.label(name)} for targets from {low:g} to {high:g}, "
                 f"not {values[inside.argmin()]:g}"
             )
-        self._schedules[slot] = values
-        self.version += 1
+        self.schedules[slot] = values
+        self.version = object()
 
     def coming(self, count: int, after: int = 0) -> Float[np.ndarray, "count target"]:
         """Less their origin."""
-        rows, steps = np.empty((count, len(self._schedules)), np.float32), np.arange(count) + after
-        for slot, schedule in enumerate(self._schedules):
+        rows, steps = np.empty((count, len(self.schedules)), np.float32), np.arange(count) + after
+        for slot, schedule in enumerate(self.schedules):
             rows[:, slot] = schedule.take(steps, mode="clip") - self.origin[slot]
         return rows
 
     def advance(self) -> None:
-        self._schedules = [each[len(each) > 1 :] for each in self._schedules]
+        self.schedules = [each[len(each) > 1 :] for each in self.schedules]

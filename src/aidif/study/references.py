@@ -10,7 +10,8 @@ from aidif.agent import critic
 from aidif.agent import step as agent
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.model.networks.policy import Policy
-from aidif.runtime.controller import Batch, Controller
+from aidif.runtime.batch import Batch
+from aidif.runtime.controller import Controller
 from aidif.sim.sac import sample_actions
 
 

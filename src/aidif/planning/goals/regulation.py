@@ -4,22 +4,26 @@ A step costs 1 for each tolerance of error, and 1 for each `smooth` move. Both a
 rounded at the bottom so that noise is not chased.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
-from scipy.special import ndtri
 
 from aidif._util.arrays import join
-from aidif.planning.goals.scaled import NO_BOUND, ScaledGoal
+from aidif.planning.goals.numbers import NO_BOUND
+from aidif.planning.goals.scaled import ScaledGoal
+from aidif.planning.goals.terms import Goal, Reward
 from aidif.planning.horizon import Rows
 from aidif.planning.limits import Limits
 
 _LIMIT_GIVE, _SUPPORT_GIVE, _KEEP_GIVE = 0.01, 0.3, 0.01
 """How far the strongest distance can press a plan into each kind of wall, in scaled units."""
-_RISKED = 0.2
-"""The share of a `keep`'s allowed breaches that noise may use. The rest is for changes."""
+_USUAL_MOVE, _FREE_MOVE = 0.02, 0.4
+"""In half-ranges: 1% of the range under a target, and just enough to damp noise under a reward."""
+_UNREHEARSED_CAUTION = 2.0
+"""For a `keep` that came after training: the middle of what rehearsal may choose."""
 _LATENESS = 0.15
 """A moving target needs moves anyway, and a late one costs all that the target covers meanwhile.
 So a move's default price falls with the tolerances that it covers in this share of the horizon.
@@ -89,17 +93,41 @@ class Regulation(ScaledGoal):
 
     @property
     def aim_tolerances(self) -> Float[Array, " aim"]:
-        return jnp.concatenate([self.tolerances, self.reward_tolerances])
+        return jnp.concatenate([self.numbers.tolerances, self.reward_tolerances])
 
     @property
     def aim_pulls(self) -> Float[Array, " aim"]:
-        weights = [term.weight for term in self.goal.targets] + [1] * len(self.reward_centres)
-        return jnp.float32(weights) / self.aim_tolerances
+        weights = join(self.numbers.weights, jnp.ones(len(self.reward_centres)))
+        return weights / self.aim_tolerances
 
     @property
     def priced(self) -> Bool[np.ndarray, " action"]:
         """The actions whose moves the goal itself prices."""
         return np.isin(np.arange(self.scaling.actions), [term.action for term in self.goal.smooths])
+
+    @property
+    def usual_moves(self) -> Float[Any, " action"]:
+        """What `moves` is for this goal."""
+        prices = np.asarray(self.numbers.move_prices)
+        usual = _USUAL_MOVE if self.goal.targets else _FREE_MOVE
+        return 1 / np.where(self.priced, prices, np.float32(1 / usual))
+
+    def amended(self, goal: Goal) -> "Regulation":
+        """For another goal. The feedback that plans are rolled out under serves any."""
+        new, aims = replace(self, goal=goal), slice(None if goal.has(Reward) else 0)
+        ranges: Any = np.array(self.support)
+        ranges[:, self.target_channels] = self.target_range
+        weight = goal.weight(Reward) / (self.goal.weight(Reward) or 1)
+        caution: Any = self.tuning.caution if self.goal.keeps else np.float32(_UNREHEARSED_CAUTION)
+        return replace(
+            new,
+            target_range=ranges[:, new.target_channels],
+            reward_aims=self.reward_aims[:, aims],
+            reward_centres=self.reward_centres[aims],
+            reward_tolerances=self.reward_tolerances[aims] / weight,
+            moves=new.usual_moves,
+            tuning=self.tuning._replace(caution=caution),
+        )
 
     def rows(
         self,
@@ -107,7 +135,7 @@ class Regulation(ScaledGoal):
         previous: Float[Array, "*batch action"],
     ) -> Float[Array, "horizon *batch row"]:
         actions = jnp.concatenate([previous[None], path[..., self.scaling.observations :]])
-        kept = self._places([int(term.channel) for term in self.goal.keeps])
+        kept = self._places(self.kept_channels)
         return join(path, actions[1:] - actions[:-1], path @ jnp.hstack([self.aims, kept]))
 
     def path(self, rows: Rows) -> tuple[Array, Array]:
@@ -123,16 +151,14 @@ class Regulation(ScaledGoal):
         has_previous: Array,
     ) -> Penalty:
         """`limits` are scaled. A first action follows no other, so no rate limit binds it."""
-        tuning, horizon, pulls = self.tuning, len(targets), self.aim_pulls
-        strongest = jnp.maximum(pulls.max(), tuning.smoothness / self.moves.min() / horizon)
+        tuning, horizon, pulls, numbers = self.tuning, len(targets), self.aim_pulls, self.numbers
+        drag = tuning.smoothness / self.moves.min() / horizon
+        strongest = join(pulls, abs(numbers.gains), drag[None]).max()
         steps = np.arange(horizon)[:, None]
         rate = NO_BOUND if limits.rate is None else jnp.minimum(limits.rate, NO_BOUND)
         rate = jnp.where((steps > 0) | has_previous, rate, NO_BOUND)
-        keeps = self.goal.keeps
-        spread = self.scatter[np.array([term.channel for term in keeps], int)]
-        risks = np.array([(1 - term.probability) * _RISKED for term in keeps], np.float32)
-        margin = tuning.caution * spread * -ndtri(risks)
-        low, high = self.kept
+        low, high = numbers.kept
+        margin = tuning.caution * self.scatter[np.array(self.kept_channels, int)] * numbers.margins
         margin = jnp.minimum(margin, (high - low) / 2)
         centres = join(self._unwound(observation, targets), self.reward_centres)
         haste = 1 + _LATENESS * horizon * self._pace(centres) * ~self.priced
@@ -143,7 +169,7 @@ class Regulation(ScaledGoal):
             (len(self.moves), 0, 0, 1, limits.low, limits.high, strongest / _LIMIT_GIVE),
             (len(self.moves), 0, *moving, -rate, rate, strongest / _LIMIT_GIVE),
             (len(pulls), centres, *aiming, -NO_BOUND, NO_BOUND, 0),
-            (len(keeps), 0, 0, 1, low + margin, high - margin, strongest / _KEEP_GIVE),
+            (len(low), 0, 0, 1, low + margin, high - margin, strongest / _KEEP_GIVE),
         ]
         columns = (
             join(*(jnp.broadcast_to(jnp.float32(g[i]), (horizon, g[0])) for g in groups))

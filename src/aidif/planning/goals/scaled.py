@@ -6,10 +6,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from aidif.data.scaling import Scaling
-from aidif.planning.goals.terms import Cost, Goal, Keep, Maximize, Target
-
-NO_BOUND = 1e6
-_DEFAULT_TOLERANCE = 0.1
+from aidif.planning.goals.numbers import Numbers, numbers_of
+from aidif.planning.goals.terms import Cost, Goal, Maximize
 
 
 class ScaledGoal(eqx.Module):
@@ -19,30 +17,20 @@ class ScaledGoal(eqx.Module):
     scaling: Scaling
     cost_scale: Float[Array, ""]
     target_range: Float[Array, "2 target"]
+    given: Numbers | None = eqx.field(default=None, kw_only=True)
+    """At run time the values come apart, and `goal` gives only their form."""
+
+    @property
+    def numbers(self) -> Numbers:
+        return numbers_of(self.goal, self.scaling) if self.given is None else self.given
 
     @property
     def target_channels(self) -> list[int]:
         return [int(term.channel) for term in self.goal.targets]
 
     @property
-    def tolerances(self) -> Float[Array, " target"]:
-        def tolerance(term: Target) -> Array | float:
-            spread = self.scaling.observation.scale[int(term.channel)]
-            return term.tolerance / spread if term.tolerance else _DEFAULT_TOLERANCE
-
-        return jnp.array([tolerance(term) for term in self.goal.targets])
-
-    @property
-    def kept(self) -> Float[Array, "2 keep"]:
-        """The bounds of each `keep`."""
-        sides = [
-            [
-                far if bound is None else bound
-                for bound, far in zip(self.bounds(term), (-NO_BOUND, NO_BOUND), strict=True)
-            ]
-            for term in self.goal.keeps
-        ]
-        return jnp.array(sides).reshape(-1, 2).T
+    def kept_channels(self) -> list[int]:
+        return [int(term.channel) for term in self.goal.keeps]
 
     def scale_targets(self, values: Float[Array, "*batch target"]) -> Float[Array, "*batch target"]:
         channels, scaling = np.array(self.target_channels, int), self.scaling.observation
@@ -68,12 +56,10 @@ class ScaledGoal(eqx.Module):
     ) -> Float[Array, "*batch"]:
         """The `maximize` and `cost` terms."""
         total = jnp.zeros(observation.shape[:-1])
-        for term in self.goal.terms:
-            match term:
-                case Maximize():
-                    total += term.weight * observation[..., int(term.channel)]
-                case Cost():
-                    total -= term.weight * self.cost(observation, action) / self.cost_scale
+        if self.goal.has(Maximize):
+            total += observation @ self.numbers.gains
+        if self.goal.has(Cost):
+            total -= self.numbers.cost * self.cost(observation, action) / self.cost_scale
         return total
 
     def errors(
@@ -91,18 +77,7 @@ class ScaledGoal(eqx.Module):
 
     def allowed(self, targets: Float[Array, "*batch target"]) -> Float[Array, "*batch target"]:
         """A target beyond a `keep` on its own channel moves to the bound."""
-        for term in self.goal.keeps:
-            if (own := np.array(self.target_channels) == term.channel).any():
-                targets = jnp.where(own, jnp.clip(targets, *self.bounds(term)), targets)
+        for index, channel in enumerate(self.kept_channels):
+            if (own := np.array(self.target_channels) == channel).any():
+                targets = jnp.where(own, jnp.clip(targets, *self.numbers.kept[:, index]), targets)
         return targets
-
-    def bounds(self, term: Keep) -> list[Float[Array, ""] | None]:
-        """Its low and its high one, scaled."""
-        scaling, channel = self.scaling.observation, int(term.channel)
-        centre, scale = scaling.centre[channel], scaling.scale[channel]
-
-        def scaled(bound: float) -> Array:
-            """In two parts, since one would blur a bound on a channel with a large offset."""
-            return (bound - centre + (bound - float(np.float32(bound)))) / scale
-
-        return [None if bound is None else scaled(bound) for bound in (term.low, term.high)]

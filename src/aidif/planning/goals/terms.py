@@ -49,6 +49,13 @@ class Keep:
     probability: Probability = 0.99
     kind: Literal["keep"] = "keep"
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.low is None else self.low,
+            math.inf if self.high is None else self.high,
+        )
+
 
 @settings
 class Cost:
@@ -78,6 +85,30 @@ class Goal:
 
     def has(self, kind: type[Term]) -> bool:
         return any(isinstance(term, kind) for term in self.terms)
+
+    def weight(self, kind: type[Reward | Cost]) -> float:
+        return sum(term.weight for term in self.terms if isinstance(term, kind))
+
+    @property
+    def form(self) -> "Goal":
+        """The same terms on the same channels, with placeholders for their values."""
+
+        def blank(term: Term) -> Term:
+            match term:
+                case Target():
+                    return Target(term.channel, 0)
+                case Keep():
+                    return Keep(term.channel)
+                case Smooth():
+                    return Smooth(term.action, 1)
+            return replace(term, weight=1)
+
+        return replace(self, terms=tuple(map(blank, self.terms)))
+
+    @property
+    def unaimed(self) -> list[Term]:
+        """All that a training depends on: the terms, whatever values their targets have."""
+        return [replace(t, value=0) if isinstance(t, Target) else t for t in self.terms]
 
     def without(self, kind: type[Term]) -> "Goal":
         return replace(self, terms=tuple(term for term in self.terms if not isinstance(term, kind)))
@@ -115,7 +146,18 @@ class Goal:
                 return replace(term, action=find_name(term.action, actions, "action"))
             return replace(term, channel=find_name(term.channel, observations, "observation"))
 
-        return Goal(tuple(map(resolved, self.terms)), self.cost_function)
+        goal = Goal(tuple(map(resolved, self.terms)), self.cost_function)
+        if len({term.channel for term in goal.targets}) < len(goal.targets):
+            raise AidifError("the goal has two targets on one channel")
+        if len({term.action for term in goal.smooths}) < len(goal.smooths):
+            raise AidifError("the goal has two smooth terms on one action")
+        return goal
+
+
+def as_goal(goal: Any) -> Goal:
+    if not isinstance(goal, Goal) or not goal.terms:
+        raise AidifError(f"the goal must be made with aidif.target and its kin, got {goal!r:.80}")
+    return goal
 
 
 def reward(weight: float = 1.0) -> Goal:

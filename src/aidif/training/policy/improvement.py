@@ -18,6 +18,7 @@ from aidif.model.dataset import Dataset, choose
 from aidif.model.networks.mlp import MLP
 from aidif.model.networks.policy import Policy
 from aidif.model.skills import Model
+from aidif.planning.goals.preference import DEAREST, FAILURE
 from aidif.training.budget import slowness
 from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
@@ -27,13 +28,11 @@ _STEPS_PER_UPDATE, _BRISK_ROLLOUT, _POOL_PER_BATCH = 384, 3, 16
 _RESTARTS = 0.1
 _TRANSIENT, _JOLTS = 0.4, 0.4
 _TRACE = 0.9
-_FAILURE = -2.0
 _FIRST_ENTROPY_WEIGHT, _LAST_ENTROPY_WEIGHT = 0.2, 0.05
 _PENALTY = 0.3
 _NEGLIGIBLE_DISAGREEMENT = 0.02
 _GREAT_DOUBT = 20.0
-_PRICE_RATE, _DEAREST = 0.01, 20.0
-"""A dearer constraint drowns the rest of the goal, and is hardly kept any better."""
+_PRICE_RATE = 0.01
 _SHARE_OF_ALLOWANCE = 0.25
 """The share of the allowed breaches to aim for: real ones outlast imagined ones."""
 _SETTLED = 4
@@ -181,13 +180,13 @@ def _actor_loss(
     entropy_weight = early * _FIRST_ENTROPY_WEIGHT + (1 - early) * _LAST_ENTROPY_WEIGHT
     path = imagine(model, start, length, key)
     arguments = (path.before.state, path.action, path.after.latent)
-    doubt = _disagreement(model, *arguments, path.outcome.observation.mean) / usual
+    doubt = model.disagreement(*arguments, path.outcome.observation.mean) / usual
     trust = jax.nn.sigmoid(-6 * jnp.log(doubt / _GREAT_DOUBT))
     doubt = _GREAT_DOUBT * jnp.log1p(doubt / _GREAT_DOUBT)
 
     # Where the models wholly disagree, whatever they promise is replaced by a failure.
     discount, outcome, best = model.world.architecture.discount, path.outcome, caution.best_utility
-    failure = jnp.minimum(model.skills.preference.terminal, _FAILURE) / (1 - discount)
+    failure = jnp.minimum(model.skills.preference.terminal, FAILURE) / (1 - discount)
     utility = (
         trust * (best - jax.nn.softplus(4 * (best - outcome.utility)) / 4) + (1 - trust) * failure
     )
@@ -204,24 +203,13 @@ def _repriced(now: _Training, load: Array | None, settled: Array) -> Array:
         return now.prices
     mean_load = (load.mean(0) * settled[:, None]).sum(0) / jnp.maximum(settled.sum(), 1)
     excess = settled.any() * jnp.clip(mean_load / _SHARE_OF_ALLOWANCE - 1, -1, 2)
-    return jnp.clip(now.prices * jnp.exp(_PRICE_RATE * (1 - now.progress) * excess), 1, _DEAREST)
+    return jnp.clip(now.prices * jnp.exp(_PRICE_RATE * (1 - now.progress) * excess), 1, DEAREST)
 
 
 def _with(model: Model, now: _Training, actor: Policy) -> Model:
     preference = replace(model.skills.preference, prices=now.prices)
     skills = replace(model.skills, actor=actor, critic=now.slow_critic, preference=preference)
     return replace(model, skills=skills)
-
-
-def _disagreement(model: Model, state: Array, action: Array, latent: Array, mean: Array) -> Array:
-    """How far the second opinion's prediction is from `mean`, the first's.
-
-    It is not divided by the predicted spread, or the actor would hide where all is unsure.
-    """
-    scaling = model.world.scaling
-    change = (mean - scaling.latest(state)) / scaling.change
-    gap = model.skills.second_opinion(state, *model.effective(action, latent)).change - change
-    return jnp.sqrt(jnp.mean(gap**2, axis=-1) + 1e-8)
 
 
 @jax.jit
@@ -231,7 +219,7 @@ def _usual_disagreement_and_error(
     batch = held_out.transitions(held_out.draw(key, 10_000))
     step = batch.state, batch.action, model.latents[batch.regime]
     expected, prediction = model.predict(*step)
-    usual = _disagreement(model, *step, expected.mean).mean()
+    usual = model.disagreement(*step, expected.mean).mean()
     error = jnp.sqrt(jnp.mean((prediction.change - batch.change) ** 2, axis=-1)).mean()
     return jnp.maximum(usual, _NEGLIGIBLE_DISAGREEMENT), error
 

@@ -24,10 +24,11 @@ from aidif.planning.goals.terms import (
     Keep,
     Reward,
     Target,
+    as_goal,
     check_cost_function,
     reward,
 )
-from aidif.planning.limits import Limits
+from aidif.planning.limits import Limits, check_limits, check_rate_limits
 
 _SAMPLE = 20_000
 MARGIN = 0.1
@@ -38,19 +39,13 @@ Scaled = TypeVar("Scaled", bound=ScaledGoal)
 
 def check_goal(goal: Goal | None, logs: Logs) -> Goal:
     """Return the goal with its channels resolved. The default is the logged reward."""
-    if goal is not None and not isinstance(goal, Goal):
-        raise AidifError(f"the goal must be made with aidif.target and its kin, got {goal!r}")
-    goal = (goal or reward()).resolve(logs.observation_names, logs.action_names)
+    goal = as_goal(reward() if goal is None else goal)
+    goal = goal.resolve(logs.observation_names, logs.action_names)
     if goal.has(Reward) and not logs.has_rewards:
         raise AidifError(
             "the logs hold no rewards; give a goal such as target(CHANNEL, VALUE) or "
             "maximize(CHANNEL), or train a monitor"
         )
-    channels = [term.channel for term in goal.targets]
-    if len(set(channels)) < len(channels):
-        raise AidifError("the goal has two targets on one channel")
-    if len({term.action for term in goal.smooths}) < len(goal.smooths):
-        raise AidifError("the goal has two smooth terms on one action")
     if goal.cost_function is not None:
         check_cost_function(goal.cost_function, len(logs.observation_names), len(logs.action_names))
     return goal
@@ -69,8 +64,7 @@ def check_support(goal: Goal, logs: Logs) -> None:
             supported = distances.min() <= margin and distances.max() >= -margin
             asked = f"a target of {term.value:g}"
         else:
-            least = -math.inf if term.low is None else term.low
-            most = math.inf if term.high is None else term.high
+            least, most = term.ends
             supported, asked = least < high and low < most, f"keeping it in {least:g} to {most:g}"
         if not supported:
             raise AidifError(
@@ -111,27 +105,11 @@ def make_limits(
         raise AidifError("the logs hold no actions; name them with actions=, or train a monitor")
     low = np.min([episode.actions.min(0) for episode in logs.episodes], axis=0).astype(float)
     high = np.max([episode.actions.max(0) for episode in logs.episodes], axis=0).astype(float)
-    for channel, bounds in limits.items():
-        index = find_name(channel, names, "action")
-        if np.shape(bounds) != (2,) or not -math.inf < bounds[0] < bounds[1] < math.inf:
-            raise AidifError(f"the limits of {channel} must be finite (low, high), got {bounds}")
+    for index, bounds in check_limits(limits, names).items():
         low[index], high[index] = bounds
-    rate = np.full(len(names), np.inf)
-    for channel, step in rate_limits.items():
-        if not 0 < step < math.inf:
-            raise AidifError(f"the rate limit of {channel} must be positive, got {step}")
-        rate[find_name(channel, names, "action")] = step
     levels = _levels(logs, low.astype(np.float32), high.astype(np.float32), most_levels)
-    for index in np.flatnonzero(np.diff(levels, axis=0).max(0, initial=0) > rate).tolist():
-        raise AidifError(
-            f"{names[index]} took only the values {np.unique(levels[:, index])}, which its rate "
-            "limit cannot pass between; raise that limit, or allow any value with levels=0"
-        )
-    # Rounding to float32, here and when a step is added, must never carry an action past a limit.
-    rate = np.maximum(rate - np.spacing(np.float32(np.maximum(abs(low), abs(high)))), 0)
-    low, high = -_round_down(-low), _round_down(high)
-    few = jnp.clip(levels, low, high) if len(levels) else None
-    return Limits(low, high, _round_down(rate) if rate_limits else None, few)
+    rates = check_rate_limits(rate_limits, names)
+    return jax.tree.map(jnp.asarray, Limits.of(names, low, high, rates, levels))
 
 
 def _levels(logs: Logs, low: np.ndarray, high: np.ndarray, most: int) -> np.ndarray:
@@ -184,7 +162,7 @@ def fit_preference(preference: Preference, data: Dataset, key: PRNGKeyArray) -> 
     utility = preference.utility(batch.observation, batch.action, move, batch.reward, targets)
     standardiser = Affine(utility.mean(), _spread(utility))
     # A reward says what ending is worth: nothing more. Under any other goal it is a failure.
-    weight = sum(term.weight for term in preference.goal.terms if isinstance(term, Reward))
+    weight = preference.goal.weight(Reward)
     terminal = standardiser.encode(weight * data.scaling.reward.encode(jnp.zeros(())))
     if not weight:
         terminal = standardiser.encode(jnp.quantile(utility, 0.01)) - 1
@@ -193,8 +171,3 @@ def fit_preference(preference: Preference, data: Dataset, key: PRNGKeyArray) -> 
 
 def _spread(values: jax.Array) -> jax.Array:
     return jnp.where(values.std() > 1e-6 * jnp.abs(values).max(), values.std(), 1.0)
-
-
-def _round_down(values: np.ndarray) -> jax.Array:
-    rounded = values.astype(np.float32)
-    return jnp.asarray(np.where(rounded > values, np.nextafter(rounded, -np.inf), rounded))

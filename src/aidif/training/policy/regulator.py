@@ -7,15 +7,12 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from aidif.model.dataset import Dataset
+from aidif.planning.goals.numbers import NO_BOUND
 from aidif.planning.goals.regulation import Regulation
-from aidif.planning.goals.scaled import NO_BOUND
 from aidif.planning.goals.terms import Goal, Reward
 from aidif.training.policy.objective import MARGIN
 from aidif.training.policy.rewards import Distances, find_distances
 from aidif.training.world.identification import Identified
-
-_USUAL_MOVE, _FREE_MOVE = 0.02, 0.4
-"""In half-ranges: 1% of the range under a target, and just enough to damp noise under a reward."""
 
 
 def reward_distances(goal: Goal, data: Dataset) -> Distances | None:
@@ -28,10 +25,7 @@ def reward_distances(goal: Goal, data: Dataset) -> Distances | None:
 
 def fit_regulation(preference: Regulation, found: Identified, distances: Distances) -> Regulation:
     data = found.data
-    scaling, goal, observations = data.scaling, preference.goal, np.asarray(data.observations)
-    moves = np.full(scaling.actions, _USUAL_MOVE if goal.targets else _FREE_MOVE)
-    for term in goal.smooths:
-        moves[term.action] = term.move / scaling.action.scale[int(term.action)]
+    scaling, observations = data.scaling, np.asarray(data.observations)
     ends = np.stack([observations.min(0), observations.max(0)])
     ends[:, preference.target_channels] = preference.target_range
     support = ends + MARGIN * np.ptp(ends, axis=0) * np.array([[-1], [1]])
@@ -45,7 +39,7 @@ def fit_regulation(preference: Regulation, found: Identified, distances: Distanc
         reward_aims=jnp.float32(distances.aims),
         reward_centres=jnp.float32(distances.centres),
         reward_tolerances=jnp.float32(distances.tolerances),
-        moves=jnp.float32(moves),
+        moves=jnp.float32(preference.usual_moves),
         support=jnp.float32(support),
         target_range=jnp.float32(target_range),
         scatter=jnp.float32(found.errors[found.survey.longest_delay + 1]),

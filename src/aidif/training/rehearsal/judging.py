@@ -216,7 +216,7 @@ def _about_errors(model: Regulator, played: Played, replays: Replays) -> Iterato
 def _about_changes(model: Regulator, played: Played, replays: Replays) -> Iterator[Finding]:
     """One scene is excused, since its push may need more than the limits allow."""
     usual = abs(replays.logged.errors[replays.counted]).mean(0)
-    bound = _UNSETTLED * np.maximum(usual, np.asarray(model.skills.preference.tolerances))
+    bound = _UNSETTLED * np.maximum(usual, np.asarray(model.skills.preference.numbers.tolerances))
     last = abs(played.errors[:, -played.errors.shape[1] // 10 :]).mean(1)
     if (count := (~(last <= bound)).any(1).sum()) > 1:
         yield (

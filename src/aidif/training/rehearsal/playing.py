@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from aidif._util.arrays import join
 from aidif._util.compiling import quick_jit
 from aidif.agent import step as agent
-from aidif.agent.state import Inputs, State
+from aidif.agent.state import Inputs, Orders, State
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.model.dataset import Dataset
 from aidif.model.networks.dynamics import Prediction
@@ -93,6 +93,7 @@ def _play(model: agent.AnyModel, scene: Scene) -> Played:
     model = eqx.tree_at(lambda model: model.world.scaling.observation.centre, model, centre)
     scaling, configs = model.world.scaling, (BeliefConfig(), PlannerConfig())
     shape = noise_shape(configs[1], agent.outlook(model).sizes(model)[0], scaling.actions)
+    orders = Orders(model.skills.preference, model.skills.limits)
     draws = np.random.default_rng(0).standard_normal((len(scene.noise), *shape), np.float32)
 
     def step(now: tuple[Array, Array, State], given: tuple) -> tuple[tuple, tuple]:
@@ -100,7 +101,7 @@ def _play(model: agent.AnyModel, scene: Scene) -> Played:
         latest = scaling.latest(state)
         seen, coming = jnp.split(scaling.observation.decode(latest), [scaling.outputs])
         told, rest = scaling.action.decode(applied), model.skills.limits.low
-        inputs = Inputs(seen, told, coming[None], targets[None], rest, draw)
+        inputs = Inputs(seen, told, coming[None], targets[None], rest, draw, orders)
         mind = agent.step(model, *configs, mind, inputs)
         action = jnp.where(jnp.isnan(taken), scaling.action.encode(mind.decision.plan[0]), taken)
         predicted = machine(model, scene.weights, state, action + push, latent)
@@ -123,8 +124,11 @@ def _judged(
         worth = preference.gains(observations, actions)
     else:
         worth = model.skills.preference.utility(observations, actions, moves, rewards, targets)
-    kept = observations[:, np.array([term.channel for term in preference.goal.keeps], int)]
-    breaches = (kept < preference.kept[0]) | (kept > preference.kept[1])
+    kept, (low, high) = (
+        observations[:, np.array(preference.kept_channels, int)],
+        preference.numbers.kept,
+    )
+    breaches = (kept < low) | (kept > high)
     return Played(observations, actions, moves, rewards, errors, worth, breaches)
 
 
