@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from aidif._util.files import PathLike
 from aidif._util.forks import claim_process
+from aidif._util.numerics import on_cpu, single_precision
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.data.ranges import within
@@ -29,6 +30,7 @@ from aidif.training.policy.objective import check_goal, check_support, make_limi
 __all__ = ["load", "load_controller", "load_monitor", "train", "train_monitor"]
 
 
+@single_precision()
 def train(
     logs: Logs,
     goal: Goal | None = None,
@@ -60,6 +62,7 @@ def train(
     allowed = make_ranges(logs, ranges or {})
     logs = within(logs, allowed)
     settings: tuple = None, None
+    amendments = start.amendments if start else None
     if start is not None:
         if goal or limits or rate_limits:
             raise AidifError(
@@ -69,7 +72,7 @@ def train(
             start.model.skills.preference.goal,
             (start.belief_config, start.planner_config),
         )
-        origin: tuple = start.model, settings
+        origin: tuple = start.model, settings, amendments
         fit = partial(continue_model, model=start.model, known=start.verdict.grade != "unfit")
     else:
         goal = check_goal(goal, logs)
@@ -83,7 +86,9 @@ def train(
         model, fitted, rehearsal = fit(trainer, logs=logs, config=config, seed=seed)
         before = start.model.skills.guard if start else None
         model = guarded(model, fit_guard(model.world, fitted.held_out, logs, allowed, before))
-        controller = Controller(model, settings[0], settings[1], verdict=rehearsal.verdict)
+        controller = Controller(
+            model, settings[0], settings[1], None, rehearsal.verdict, amendments
+        )
         return Finished(controller, cache(partial(_card, fitted, model, rehearsal)))
 
     job = Job(
@@ -99,6 +104,7 @@ def train(
     return finished.model
 
 
+@single_precision()
 def train_monitor(
     logs: Logs,
     *,
@@ -147,6 +153,7 @@ def _cost_program(goal: Goal, logs: Logs) -> list[Any]:
     return [str(traced.jaxpr), *map(jnp.asarray, traced.consts)]
 
 
+@on_cpu()
 def _card(*parts: Any) -> str:
     from aidif.pages.card import render_card
 

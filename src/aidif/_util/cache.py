@@ -22,6 +22,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from aidif._util.compiling import quick_jit
 from aidif._util.digests import digest
 from aidif._util.files import writing
+from aidif._util.numerics import on_cpu
 from aidif.errors import AidifError
 
 _KEPT = 64
@@ -44,7 +45,7 @@ def compiled(
             jax.block_until_ready(program(*arguments))
             path.touch()
             return program
-    with jax.default_device(cpu):
+    with on_cpu():
         program = quick_jit(function, wide).lower(*arguments).compile()
     if path:
         with suppress(AidifError, OSError), writing(path, overwrite=True) as draft:

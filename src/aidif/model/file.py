@@ -15,6 +15,7 @@ from pydantic import Field
 
 from aidif._util.files import BUNDLED, PathLike
 from aidif._util.forks import claim_process
+from aidif._util.numerics import on_cpu
 from aidif._util.tensors import Tree, fill_tree, read_tensors, save_tree
 from aidif.config import BeliefConfig, PlannerConfig, explain, settings
 from aidif.data.machine import Machine
@@ -92,6 +93,7 @@ class ModelFile:
         text, self._arrays = read_tensors(_locate(path))
         self.header = _read_header(text, path)
 
+    @on_cpu()
     def world(self) -> World:
         like = eqx.filter_eval_shape(
             new_world, self.header.machine, self.header.architecture, jax.random.key(0)
@@ -102,6 +104,7 @@ class ModelFile:
         limit = _OLD_LEEWAY * self._arrays["world.calibration.most_strain"]
         return eqx.tree_at(lambda w: w.calibration.most_strain, world, jnp.asarray(limit))
 
+    @on_cpu()
     def model(self, cost: CostFunction | None = None) -> Model | Regulator:
         world, goal = self.world(), Goal(self.header.goal, cost)
         if goal.has(Cost) and cost is None:

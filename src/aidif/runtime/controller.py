@@ -16,6 +16,7 @@ from aidif._util.cache import compiled
 from aidif._util.compiling import quick_jit
 from aidif._util.digests import digest
 from aidif._util.files import PathLike
+from aidif._util.numerics import on_cpu
 from aidif._util.packing import Packing
 from aidif.agent import step as agent
 from aidif.config import BeliefConfig, PlannerConfig
@@ -78,7 +79,7 @@ class Controller(Observer):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes on from the same step, and compiles for itself."""
         settings = self.belief_config, self.planner_config, self.fallback, self.verdict
-        return type(self), (self.model, *settings, self._orders.amendments), self.snapshot()
+        return type(self), (self.model, *settings, self.amendments), self.snapshot()
 
     def __setstate__(self, saved: bytes) -> None:
         self.restore(saved)
@@ -164,6 +165,11 @@ class Controller(Observer):
         return self._orders.goal
 
     @property
+    def amendments(self) -> Amendments:
+        """What `set_goal` and `set_limits` have changed."""
+        return self._orders.amendments
+
+    @property
     def limits(self) -> dict[str, tuple[float, float]]:
         """The range of each action, as trained or as set since."""
         low, high, *_ = self._orders.limits
@@ -218,7 +224,7 @@ class Controller(Observer):
         goal = as_goal(goal).resolve(self.observation_names, self.action_names)
         if goal.cost_function not in (None, self.model.skills.preference.goal.cost_function):
             raise AidifError("a cost function is scaled to the logs; train with it")
-        self._amend(replace(self._orders.amendments, goal=goal.terms), retarget=True)
+        self._amend(replace(self.amendments, goal=goal.terms), retarget=True)
 
     def set_limits(
         self,
@@ -229,7 +235,7 @@ class Controller(Observer):
 
         An action that lies outside its new range moves into it at once, whatever its rate limit.
         """
-        before, names = self._orders.amendments, self.action_names
+        before, names = self.amendments, self.action_names
         ranges = before.limits | check_limits(limits or {}, names)
         rates = before.rate_limits | check_rate_limits(rate_limits or {}, names)
         self._amend(replace(before, limits=ranges, rate_limits=rates), retarget=False)
@@ -239,7 +245,7 @@ class Controller(Observer):
         arrays = [as_text(array) for array in (self._state, self._standing, *self._inputs[:3])]
         targets = [schedule.tolist() for schedule in self._targets.schedules]
         seed, random = np.asarray(self.seed).tolist(), dict(self._random.bit_generator.state)
-        amendments = self._orders.amendments
+        amendments = self.amendments
         return Snapshot(self._identity, amendments, targets, seed, random, arrays).to_bytes()
 
     def restore(self, saved: bytes) -> None:
@@ -283,7 +289,7 @@ class Controller(Observer):
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the model file, with the goal and the limits in force."""
-        planning = self.model.skills, self.planner_config, self.verdict, self._orders.amendments
+        planning = self.model.skills, self.planner_config, self.verdict, self.amendments
         write_model(path, self.world, self.belief_config, *planning, overwrite=overwrite)
 
     def _amend(self, amendments: Amendments, retarget: bool) -> None:
@@ -326,6 +332,7 @@ class Controller(Observer):
 
         return (quick_jit if isinstance(self.model, Regulator) else jax.jit)(step_many)
 
+    @on_cpu()
     def _step_many(self, *rows: np.ndarray) -> Any:
         return self._program(self._compile_batch)(self._orders.vector, *rows)
 
@@ -345,6 +352,7 @@ class Controller(Observer):
     def _foresee(self) -> Any:
         model, scaling = self._stepped, self._centred.scaling
 
+        @on_cpu()
         @quick_jit
         def foresee(state: agent.State, disturbances: Array) -> Array:
             path = agent.outlook(model).foresee(model, self.belief_config, state, disturbances)

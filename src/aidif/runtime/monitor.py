@@ -1,5 +1,6 @@
 """The monitor: the controller's belief alone, for a live stream or a whole log."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -11,7 +12,9 @@ from jaxtyping import Array, Bool, Int
 from numpy.typing import ArrayLike
 
 from aidif._util.arrays import select
+from aidif._util.cache import compiled
 from aidif._util.files import PathLike
+from aidif._util.numerics import on_cpu
 from aidif._util.packing import Packing
 from aidif.agent import perception
 from aidif.agent.perception import Inference, Percept
@@ -39,10 +42,10 @@ class Monitor(Observer):
 
     def __init__(self, world: World, belief: BeliefConfig | None = None) -> None:
         super().__init__(world, belief or BeliefConfig())
-        first = jax.jit(partial(_init, world, self.belief_config))()
+        first = compiled(partial(_init, world, self.belief_config), None)()
         self._packing = Packing(first)
         self._first, self._slots = self._packing.pack(first, np), self._packing.positions()
-        self._update = jax.jit(self._step)
+        self._update: Callable[..., Array] | None = None
         self._scan_block = jax.jit(partial(_scan_block, world, self.belief_config))
         self.reset()
 
@@ -71,11 +74,14 @@ class Monitor(Observer):
             last_action = np.zeros(len(self.action_names))
         observation = self._readings(observation, disturbances)
         action = self._checked(last_action, "action")
-        self._state = np.asarray(self._update(self._state, observation, action))
+        arguments = self._state, observation, action
+        self._update = self._update or compiled(self._step, None, *arguments, wide=True)
+        self._state = np.asarray(self._update(*arguments))
         percept = Percept(*(self._state[slot] for slot in self._slots[1]))
         fault = self._wild_reading(observation) if percept.fault else None
         return Report(self.world.machine, percept, fault)
 
+    @on_cpu()
     def scan(self, logs: Logs) -> list[Scan]:
         """What `update` would report on each episode, far faster.
 

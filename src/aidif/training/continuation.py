@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from aidif._util.numerics import on_cpu
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.errors import AidifError
@@ -92,6 +93,7 @@ def continue_model(
     return rehearsed(model, fitted, logs, seed, known)
 
 
+@on_cpu()
 def _continue_regulator(
     trainer: Trainer, model: Regulator, logs: Logs, config: TrainingConfig, seed: int, known: bool
 ) -> Outcome:

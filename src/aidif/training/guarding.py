@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from aidif._util.compiling import quick_jit
+from aidif._util.numerics import on_cpu
 from aidif.agent.faults import FADING, FEWEST_REPEATS, SETTLING
 from aidif.agent.step import USUAL_REACH, AnyModel
 from aidif.data.episodes import Logs
@@ -42,6 +43,7 @@ def guarded(model: Any, guard: Guard | None) -> AnyModel:
     return replace(model, skills=replace(model.skills, guard=guard))
 
 
+@on_cpu()
 def fit_guard(
     world: World, held_out: Dataset, logs: Logs, ranges: Ranges, before: Guard | None = None
 ) -> Guard:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 from jaxtyping import PRNGKeyArray
 
+from aidif._util.numerics import on_cpu
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.model.dataset import make_dataset, sampled
@@ -84,6 +85,7 @@ def train_skills(
     return distil(trainer, model, data, reached, budget.distillation, planner_key)
 
 
+@on_cpu()
 def rehearsed(model: Model, fitted: Fitted, logs: Logs, seed: int, known: bool = False) -> Outcome:
     """On whole episodes, which training may have cut apart."""
     world, count = model.world, len(model.world.embeddings)

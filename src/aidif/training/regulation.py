@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 
+from aidif._util.numerics import on_cpu
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.errors import AidifError
@@ -38,6 +39,7 @@ class _Unsuited(AidifError):
         super().__init__(f"linear dynamics need {need}; leave dynamics unset")
 
 
+@on_cpu()
 def train_regulator(
     trainer: Trainer, logs: Logs, goal: Goal, limits: Limits, config: TrainingConfig, seed: int
 ) -> Outcome | None:

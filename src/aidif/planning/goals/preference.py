@@ -20,7 +20,7 @@ DEAREST = 20.0
 """A dearer constraint drowns the rest of the goal, and is hardly kept any better."""
 FAILURE = -2.0
 """The most that a step is worth after a failure, in standard deviations of the logs' steps."""
-_LEAST_RELIANCE = 0.3
+_LEAST_RELIANCE = 0.08
 
 
 class Breaches(NamedTuple):
