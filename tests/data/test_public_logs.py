@@ -33,3 +33,21 @@ def test_flights_split_at_gaps_and_not_at_landings():
     assert (len(logs.regime_names), len(logs.observation_names)) == (6, 7)
     assert {cut.cause for cut in logs.cuts} == {"time gap"}
     assert max(np.diff(episode.times).max() for episode in logs.episodes) < 0.015
+
+
+@pytest.mark.parametrize("name", ["gravity_0.5_medium", "kinematic_expert", "morph_medium"])
+def test_resets_between_strides_are_found_and_strides_are_not_cut(name):
+    def cuts(episodes, starts, length):
+        parts = {
+            kind: [getattr(e, kind)[i : i + length] for e, i in zip(episodes, starts, strict=True)]
+            for kind in ("observations", "actions")
+        }
+        logs = load_logs({kind: np.vstack(part) for kind, part in parts.items()})
+        return {int(row) for cut in logs.cuts for row in cut.rows}
+
+    episodes = load_logs(DATA / f"otdf/halfcheetah_{name}.hdf5").episodes
+    found = cuts(episodes * 8, np.random.default_rng(5).integers(50, 890, 40), 100)
+    resets = set(range(99, 3_900, 100))
+    assert len(resets - found) <= 2
+    assert len(found - resets) <= 1
+    assert not any(cuts([episode], [0], 1_000) for episode in episodes)

@@ -3,6 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from aidif.data.residuals import fit_changes
+from aidif.data.splices import join_odds, likely
+
 _SAMPLE = 100_000
 _FEWEST_STEPS = 30
 _JUMP = 6.0
@@ -11,6 +14,7 @@ _NEARBY, _ISOLATION = 3, 2.5
 _LEAP = 15.0
 _HOMECOMING = 0.2
 _ROWS_PER_WEIGHT = 10
+_LEAST_ODDS = 0.5
 _PAIRED = 0.6
 """The correlation at which a channel counts as another's velocity."""
 _SLIP, _BREAK = 1.25, 5.0
@@ -56,7 +60,9 @@ def find_resets(
     if (slips := _slips(before, changes, sample)).shape[1] > 2:
         slipped = _most(slips) * valid
         breaks = _lone(slipped * _most(errors), _BREAK)
-        found = np.union1d(found, breaks[slipped[breaks] > _SLIP])
+        odds = join_odds(before, changes, inputs, valid)
+        breaks = breaks[(slipped[breaks] > _SLIP) & (odds[breaks] > _LEAST_ODDS)]
+        found = np.unique(np.concatenate([found, breaks, likely(odds)]))
     return found
 
 
@@ -115,18 +121,9 @@ def _unexplained(
     sample = sample[:: 1 + len(sample) * before.shape[1] // (5 * _SAMPLE)]
     if len(sample) < _ROWS_PER_WEIGHT * (before.shape[1] + inputs.shape[1]):
         return changes
-    causes = np.hstack([before, inputs])
-    causes -= causes[sample].mean(0)
-    causes /= causes[sample].std(0) + 1e-20
-    known, outcomes = np.c_[causes[sample], np.ones(len(sample))], changes[sample].astype(float)
-    kept = np.ones(len(sample), bool)
-    for _ in range(2):
-        weights = np.linalg.lstsq(known[kept], outcomes[kept], rcond=1e-6)[0]
-        misses = outcomes - known @ weights
-        misses = _length(misses / (misses.std(0) + 1e-20))
-        kept = misses <= np.quantile(misses, 0.95)
-    weights = weights.astype(causes.dtype)
-    errors = np.abs(changes - causes @ weights[:-1] - weights[-1])
+    outcomes = changes[sample]
+    predict = fit_changes(before[sample], inputs[sample], outcomes)
+    errors = np.abs(changes - predict(before, inputs))
     # Rounding is no error, even where the model is exact.
     return np.maximum(
         errors, 0.01 * np.quantile(np.abs(outcomes), 0.9, axis=0), out=errors
