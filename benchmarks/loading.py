@@ -20,7 +20,7 @@ import polars as pl
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-import aidif
+from aidif import load_logs
 from aidif.study.speed import peak_memory_mb
 
 
@@ -87,7 +87,7 @@ def measure(path: Path) -> str:
     times = []
     for _ in range(2):
         start = os.times()
-        aidif.load_logs(path)
+        load_logs(path)
         times.append(np.subtract(os.times(), start)[:2])
     user, system = min(times, key=sum)
     return f"{user:.2f} | {system:.2f} | {sum(times[0]):.2f} | {peak_memory_mb():,.0f}"

@@ -244,3 +244,19 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_bytes(b"\xff\x00 not a log" * 30)
     with pytest.raises(AidifError, match=f"a.{suffix}"):
         load_logs(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_wide_text_is_refused_by_its_header(tmp_path, monkeypatch, encoding):
+    header = ",".join(["time", *(f"c{index}" for index in range(1_100))])
+    rows = np.c_[np.arange(9), np.random.default_rng(0).random((9, 1_100))]
+    np.savetxt(path := tmp_path / "a.csv", rows, "%.3f", ",", header=header, encoding=encoding)
+    if encoding == "utf-8":
+        assert load_logs(path, observations="c1?").transitions == 8
+    monkeypatch.delattr("pathlib.Path.read_bytes")
+    for observations in (None, "c*"):
+        with pytest.raises(AidifError, match="has 1,100 channels"):
+            load_logs(path, observations=observations)
+    path.write_text("1," * 70_000, encoding=encoding)
+    with pytest.raises(AidifError, match="more columns than the limit"):
+        load_logs(path, observations=0)

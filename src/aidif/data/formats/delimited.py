@@ -19,9 +19,11 @@ from aidif.data.formats.layout import (
     Layout,
     find_layout,
     is_number,
+    split,
 )
-from aidif.data.recording import check_size
+from aidif.data.recording import MOST_CHANNELS, check_size
 from aidif.data.tables.table import Table, make_table
+from aidif.data.tables.width import check_columns, check_width
 from aidif.errors import AidifError
 
 BYTES_PER_VALUE = 4
@@ -46,6 +48,7 @@ def looks_like_a_table(path: Path) -> bool:
 
 def read_delimited(path: Path, source: str, asked: Columns) -> Iterator[Table | Note]:
     check_size(path.stat().st_size // BYTES_PER_VALUE, source)
+    _check_width(path, source, asked)
     data, encoding = _utf8(path.read_bytes(), source, asked.encoding)
     if not (asked.encoding or encoding.startswith("utf")):
         yield Note("encoding", source, "read as Windows-1252; if names look wrong, see --encoding")
@@ -106,6 +109,22 @@ def laid_out(
     if not layout.has_header and asked.names is None:
         table.note("no header", source, "columns are numbered from 0; name them with --names")
     return replace(table, separator=layout.separator, period=layout.period)
+
+
+def _check_width(path: Path, source: str, asked: Columns) -> None:
+    """From the first lines alone."""
+    with path.open("rb") as file:
+        lines = file.read(_HEAD_BYTES // 2).splitlines(keepends=True)[:LINES_SEARCHED]
+    widths = [max(len(line.split()), *map(line.count, b",;\t|")) for line in lines]
+    check_columns(max(widths, default=0), source)
+    if wide := [number for number, width in enumerate(widths) if width >= MOST_CHANNELS]:
+        head = b"".join(lines[: wide[:_FEWEST_ROWS][-1] + 1])
+        # A line's end has a second byte in UTF-16, and more in UTF-32.
+        data = _utf8(head + b"\0" * (-len(head) % 4), source, asked.encoding)[0]
+        if layout := _layout(data, asked):
+            first = data.split(b"\n")[layout.lines_before_data].decode()
+            numeric = list(map(is_number, split(first, layout.separator)))
+            check_width(layout.headings, numeric, source, asked)
 
 
 def _layout(data: bytes, asked: Columns) -> Layout | None:

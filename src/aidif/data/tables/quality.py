@@ -11,7 +11,7 @@ from aidif.data.episodes import UNUSED_COLUMN
 from aidif.data.tables.cells import parse
 from aidif.data.tables.table import Table
 
-_FLAG = re.compile(
+FLAG = re.compile(
     r"(?:(.*?)[ ._:/-]*)(quality|status(?:_?code)?|(?<![a-z])(?:qc|q|flag|valid|good)|questionable)"
     r"(?:[ ._:/-]+(.+?))?(#\d+)?",
     re.I,
@@ -28,7 +28,7 @@ def flags(names: Sequence[str], asked: Columns) -> dict[str, list[str]]:
     exact = [pattern for pattern in asked.mentioned() if not is_wild(pattern)]
     claimed = {name for pattern in exact for name in matching(pattern, names)}
     found = {
-        name: match for name in names if name not in claimed and (match := _FLAG.fullmatch(name))
+        name: match for name in names if name not in claimed and (match := FLAG.fullmatch(name))
     }
     others, targets = [name for name in names if name not in found], {}
     for name, match in found.items():

@@ -21,6 +21,7 @@ from aidif.errors import AidifError
 VALUE = re.compile(
     r"_?((var|tag|point)?[ _]?val(ue)?|state|reading|measurement|data|wert)(#\d+)?", re.I
 )
+CLOCK = re.compile("time|date|stamp|^t(#|$)", re.I)
 
 _TAG = re.compile(
     r"_?((tag|point|signal|channel|sensor|entity|var(iable)?|item|node|metric)[ _]?(name|id|index)?"
@@ -61,7 +62,7 @@ def by_name(table: Table, asked: Columns) -> Columns:
 def _by_clock(table: Table, asked: Columns) -> list[Table]:
     """A historian may give each tag a time column of its own."""
     names = list(table.columns)
-    starts = [i for i, name in enumerate(names) if re.search("time|date|stamp|^t(#|$)", name, re.I)]
+    starts = [i for i, name in enumerate(names) if CLOCK.search(name)]
     width = starts[1] if len(starts) > 1 else 1
     if asked.time is not None or width == 1 or starts != list(range(0, len(names), width)):
         return [table]
