@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import aidif
+from aidif.model.dataset import make_dataset, measure_scaling
+from aidif.training.world.slew import find_slew
 from aidif.model.regulator import Regulator
 from aidif.study.toy import Leak, random_log
 from aidif.training.world.upsets import without_upsets
@@ -73,3 +75,15 @@ def test_far_rows_are_left_out_only_if_they_follow_other_dynamics(crash):
         runs.append({"observations": np.array(levels), "actions": actions})
     logs = aidif.load_logs(runs, keep_outliers=True)
     assert (without_upsets(logs, aidif.target(0, 1)).transitions < logs.transitions) == crash
+
+
+@pytest.mark.parametrize("rate", [0.3, np.inf])
+def test_an_actuators_own_rate_limit_is_found(rate):
+    random, valve, levels = np.random.default_rng(0), 0.0, [0.0]
+    actions = random.uniform(-1, 1, 400).repeat(8)
+    for action in actions:
+        valve += np.clip(action - valve, -rate, rate)
+        levels.append(0.9 * levels[-1] + valve + random.normal(0, 0.05))
+    logs = aidif.load_logs({"observations": np.array(levels), "actions": actions})
+    data = make_dataset(logs.episodes, measure_scaling(logs, 4))
+    assert find_slew(data, 1) * data.scaling.action.scale == pytest.approx(rate, rel=0.15)

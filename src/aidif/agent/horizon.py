@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from aidif._util.arrays import join
+from aidif._util.arrays import join, select
 from aidif.agent.perception import Belief, Percept
 from aidif.agent.state import Inputs, Previous, State
 from aidif.config import BeliefConfig, PlannerConfig
@@ -37,8 +37,9 @@ class Memory(NamedTuple):
     knots: Float[Array, "knot action"]
     """Of the last plan, less the feedback on `observation`, which moves with the belief."""
     observation: Float[Array, " observation"]
-    middle: Float[Array, " observation+action"]
-    """The mean of its path, around which the next plan's gradients are taken."""
+    actions: Float[Array, "horizon action"]
+    changes: Float[Array, "horizon observation"]
+    """What it was expected to bring. The next plan takes the dynamics as they are along this."""
 
 
 class _Present(NamedTuple):
@@ -53,9 +54,9 @@ def sizes(model: Regulator) -> tuple[int, int]:
 
 
 def start(model: Regulator, percept: Percept) -> Memory:
-    scaling = model.world.scaling
-    shapes = (KNOTS, scaling.actions), scaling.observations, scaling.observations + scaling.actions
-    return Memory(*map(jnp.zeros, shapes))
+    actions, size = model.world.scaling.actions, model.world.scaling.observations
+    horizon = model.world.architecture.horizon
+    return Memory(*map(jnp.zeros, [(KNOTS, actions), size, (horizon, actions), (horizon, size)]))
 
 
 def adapt(
@@ -92,8 +93,9 @@ def task(
     going_on = knots.shift @ memory.knots + anchor + turned
     last_plan = jnp.where(state.belief.age > 1, going_on, before + now.state @ feedback)
 
-    middle = jnp.where(state.belief.age > 1, memory.middle, join(latest, before))
-    path = _roll_out(model, now, inputs.disturbances, feedback, knots.basis @ last_plan, middle)
+    ahead = (jnp.vstack([each[1:], each[-1:]]) for each in (memory.actions, memory.changes))
+    course = select(state.belief.age > 1, tuple(ahead), (before, jnp.zeros(())))
+    path = _roll_out(model, now, inputs.disturbances, feedback, knots.basis @ last_plan, course)
     rows = preference.rows(path, jnp.vstack([before, jnp.zeros((len(before),) * 2)]))
     forecast = Forecast(rows[:, 0], knots.responses(rows[:, 1:]))
     limits = inputs.orders.limits.scaled(scaling.action)
@@ -110,9 +112,9 @@ def task(
 
     def finish(plan: Array) -> tuple[Array, Memory]:
         observations, actions = preference.path(forecast(plan[None])[0])
-        return actions, Memory(
-            last_plan + plan - anchor, latest, join(observations, actions).mean(0)
-        )
+        changes = jnp.diff(observations, axis=0, prepend=latest[None]) / scaling.change
+        taken = jnp.clip(actions, limits.low, limits.high)
+        return actions, Memory(last_plan + plan - anchor, latest, taken, changes)
 
     # Moving all knots alike adds the regulator's own response to a new set point.
     alike = forecast.slopes.reshape(KNOTS, len(before), -1).sum(0)
@@ -129,9 +131,8 @@ def foresee(
     """The scaled observations that the believed dynamics predict along the plan."""
     scaling, now = model.world.scaling, _present(model, config, state)
     plan = scaling.action.encode(state.decision.plan)
-    path = _roll_out(
-        model, now, disturbances, 0 * model.skills.feedback[0], plan, state.memory.middle
-    )
+    course = plan, state.memory.changes[: len(plan)]
+    path = _roll_out(model, now, disturbances, 0 * model.skills.feedback[0], plan, course)
     return path[:, 0, : scaling.observations]
 
 
@@ -150,7 +151,7 @@ def _roll_out(
     disturbances: Float[Array, "ahead disturbance"],
     feedback: Float[Array, "state action"],
     commands: Float[Array, "horizon action"],
-    middle: Float[Array, " observation+action"],
+    course: tuple[Float[Array, "horizon action"], Float[Array, "horizon observation"]],
 ) -> Float[Array, "horizon 1+action observation+action"]:
     dynamics, scaling = model.dynamics, model.world.scaling
     factors, bias = jnp.split(now.latent, [len(dynamics.weights)])
@@ -162,16 +163,20 @@ def _roll_out(
     def change(state: Array, action: Array) -> Array:
         return dynamics.features(state, action) @ weights
 
-    if dynamics.gates is not None:
-        observation, action = jnp.split(middle, [scaling.observations])
-        local = jnp.hstack(
-            jax.jacrev(change, (1, 0))(dynamics.resting(observation, action), action)
-        ).T
-        slopes += _LOCALITY * (local - slopes)
     coming, outputs = _held(disturbances, len(commands) + 1), scaling.outputs
     moves = (coming[1:] - coming[:-1]) / (scaling.observation.scale * scaling.change)[outputs:]
-    outside = bias @ dynamics.spread + join(jnp.zeros(outputs), moves)
-    return roll_out(change, slopes, scaling.moved, feedback, now.state, commands, outside)
+    given = join(jnp.zeros(outputs), moves)
+    actions, states = course[0][:1], now.state[None]
+    if dynamics.gates is not None or scaling.turns:
+        actions = course[0]
+        states = scaling.along(now.state, actions, scaling.predicted * course[1] + given)
+    if dynamics.gates is not None:
+        middle = actions.mean(0)
+        rest = dynamics.resting(scaling.latest(states).mean(0), middle)
+        local = jnp.hstack(jax.jacrev(change, (1, 0))(rest, middle)).T
+        slopes += _LOCALITY * (local - slopes)
+    outside = bias @ dynamics.spread + given + change(states, actions) - join(actions, states) @ slopes
+    return roll_out(slopes, scaling.moved, feedback, now.state, commands, outside)
 
 
 def _information(

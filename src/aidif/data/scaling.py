@@ -125,6 +125,20 @@ class Scaling(eqx.Module):
         recent = self.recent(state, action, observation)
         return join(self.wrap(observation), recent)[..., : self.state_size]
 
+    def along(
+        self,
+        state: Float[Array, " state"],
+        actions: Float[Array, "steps action"],
+        changes: Float[Array, "steps observation"],
+    ) -> Float[Array, "steps state"]:
+        """The state before each of these steps, as `moved` would give them one by one."""
+        steps, width = len(actions), self.actions + self.observations
+        earlier = np.tri(steps, k=-1, dtype=np.float32) @ changes
+        newest_first = jnp.append(join(actions, changes)[::-1], state[self.observations :])
+        starts = width * (steps - np.arange(steps))
+        windows = newest_first[starts[:, None] + np.arange(self.state_size - self.observations)]
+        return join(self.latest(state) + self.change * earlier, windows)
+
     def moved(
         self,
         state: Float[Array, "*batch state"],

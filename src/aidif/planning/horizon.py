@@ -2,8 +2,8 @@
 
 A plan is a few knots, between which a command is interpolated. The action is that command less a
 stabilising feedback on the predicted state, so rollouts of an unstable machine stay bounded, and a
-constant command is already a good plan. The outcome is taken to be linear in the knots around the
-last plan, which is itself rolled out in full.
+constant command is already a good plan. Rollouts are linear: whatever else the dynamics do is taken
+from along the last plan, and so is right once plans settle from step to step.
 """
 
 from collections.abc import Callable
@@ -72,7 +72,6 @@ class Forecast(NamedTuple):
 
 
 def roll_out(
-    change: Callable[[Array, Array], Float[Array, " observation"]],
     slopes: Float[Array, "action+state observation"],
     moved: Callable[[Array, Array, Array], Array],
     gain: Float[Array, "state action"],
@@ -82,25 +81,23 @@ def roll_out(
 ) -> Float[Array, "horizon 1+action observation+action"]:
     """The actions and observations under `commands`, then their responses to an impulse of each.
 
-    `outside` adds the changes that do not come from the dynamics.
+    `outside` adds the changes that do not come from the `slopes`.
     """
     horizon, actions = commands.shape
     impulses = np.zeros((horizon, actions, actions), np.float32)
     impulses[0] = np.eye(actions)
     commands = jnp.hstack([commands[:, None], impulses])
-    # One product gives the feedback, and the linear change under it.
-    both = jnp.hstack([gain, slopes[actions:] - gain @ slopes[:actions]]).T
+    direct = commands @ slopes[:actions] + np.eye(1 + actions, 1, dtype="f") * outside[:, None]
+    # One product gives the action under feedback, and the change that follows.
+    both = jnp.hstack([-gain, slopes[actions:] - gain @ slopes[:actions]]).T
 
-    def step(states: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        (command, direct, added), products = inputs, (states[:, None] * both).sum(-1)
-        taken = command - products[:, :actions]
-        own = change(states[0], taken[0]) + added
-        is_own = np.arange(len(states))[:, None] == 0
-        states = moved(states, taken, jnp.where(is_own, own, products[:, actions:] + direct))
-        return states, states[:, : len(own) + actions]
+    def step(states: Array, given: Array) -> tuple[Array, Array]:
+        taken, change = jnp.split(given + (states[:, None] * both).sum(-1), [actions], axis=1)
+        states = moved(states, taken, change)
+        return states, states[:, : len(both)]
 
     first = jnp.vstack([state, jnp.zeros((actions, len(state)))])
-    return jax.lax.scan(step, first, (commands, commands @ slopes[:actions], outside))[1]
+    return jax.lax.scan(step, first, jnp.concatenate([commands, direct], axis=-1))[1]
 
 
 def gaussian_denoiser(

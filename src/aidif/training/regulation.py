@@ -1,9 +1,11 @@
 """The stages of training a regulator, in order."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from aidif._util.numerics import on_cpu
 from aidif.config import TrainingConfig
@@ -20,7 +22,7 @@ from aidif.training.policy.feedback import SHORTEST, regulate
 from aidif.training.policy.objective import action_scaling, fit_scales
 from aidif.training.policy.regulator import fit_regulation, reward_distances, widened
 from aidif.training.policy.rewards import Distances
-from aidif.training.rehearsal.judging import Finding, about_upsets, judge_regulator
+from aidif.training.rehearsal.judging import Finding, about_slew, about_upsets, judge_regulator
 from aidif.training.rehearsal.scenes import draw_scenes, logged_set_points
 from aidif.training.rehearsal.tuning import tune
 from aidif.training.split import FEWEST_TRANSITIONS
@@ -28,6 +30,7 @@ from aidif.training.world.fitting import Fitted
 from aidif.training.world.identification import Identified, identify, with_blindness
 from aidif.training.world.linear_world import far_from_linear, linear_world, with_regimes
 from aidif.training.world.norms import cross_calibrated
+from aidif.training.world.slew import find_slew, slewed
 from aidif.training.world.survey import with_given
 from aidif.training.world.upsets import without_upsets
 
@@ -39,39 +42,47 @@ class _Unsuited(AidifError):
         super().__init__(f"linear dynamics need {need}; leave dynamics unset")
 
 
+class Study(NamedTuple):
+    """What a regulator's logs have shown."""
+
+    found: Identified
+    logs: Logs
+    """Without their upsets."""
+    distances: Distances
+    notes: list[Finding]
+    """They count in the verdict."""
+    known: bool = False
+    """Whether earlier logs have shown what the actions do."""
+
+
 @on_cpu()
 def train_regulator(
     trainer: Trainer, logs: Logs, goal: Goal, limits: Limits, config: TrainingConfig, seed: int
 ) -> Outcome | None:
     """None if the goal or the machine calls for a network and a critic instead."""
     try:
-        best, distances, calm = _identified(trainer, logs, goal, limits, config, seed)
+        study, rates = _identified(trainer, logs, goal, limits, config, seed)
     except _Unsuited:
         if config.dynamics == "linear":
             raise
         return None
-    world = linear_world(trainer, best, calm, config, seed, SHORTEST)
-    notes = about_upsets(logs, calm)
-    start = Regulator(world, new_regulator_skills(world, goal, limits, len(distances.centres)))
-    return finish_regulator(trainer, start, best, calm, distances, config, seed, notes)
+    world = linear_world(trainer, study.found, study.logs, config, seed, SHORTEST)
+    if np.isfinite(rates).any():
+        limits = limits._replace(rate=jnp.minimum(rates, np.inf if limits.rate is None else limits.rate))
+    skills = new_regulator_skills(world, goal, limits, len(study.distances.centres))
+    return finish_regulator(trainer, Regulator(world, skills), study, config, seed)
 
 
 def finish_regulator(
     trainer: Trainer,
     start: Regulator,
-    found: Identified,
-    logs: Logs,
-    distances: Distances,
+    study: Study,
     config: TrainingConfig,
     seed: int,
-    notes: list[Finding],
     trained: bool = False,
-    known: bool = False,
 ) -> Outcome:
-    """Calibrate the dynamics, fit the goal to them, and rehearse. `start` may be `trained`.
-
-    Its own logs may have made the actions' effects `known`. `notes` count in the verdict.
-    """
+    """Calibrate the dynamics, fit the goal to them, and rehearse. `start` may be `trained`."""
+    found, logs, distances, notes, known = study
     key, world = jax.random.key(seed), start.world
     found = with_blindness(found, key)
     checked = replace(world, dynamics=found.checked)
@@ -100,8 +111,8 @@ def finish_regulator(
 
 def _identified(
     trainer: Trainer, logs: Logs, goal: Goal, limits: Limits, config: TrainingConfig, seed: int
-) -> tuple[Identified, Distances, Logs]:
-    """Also the logs without their upsets."""
+) -> tuple[Study, np.ndarray]:
+    """Also the actuators' own rate limits."""
     if not goal.targets and not goal.has(Reward):
         raise _Unsuited("a goal with a target or the reward")
 
@@ -121,9 +132,15 @@ def _identified(
     if (config.history or 0) > (room := max(found.room, 2)):
         raise _Unsuited(f"longer episodes for a history above {room}")
 
+    rates = np.full(data.scaling.actions, np.inf, np.float32)
+    if limits.levels is None:
+        rates = find_slew(data.with_history(found.window), count)
+        data = slewed(data, rates)
     # The prior shrinks needless lags away, so the window can be longer than least squares allows.
     data = data.with_history(max(config.history or min(found.window * 3 // 2, found.longest), 2))
     best, plain = identify(trainer, data, count, found, Budget.for_logs(logs, config).gates, seed)
     if config.dynamics is None and far_from_linear(best, plain):
         raise _Unsuited("a machine that is nearly linear")
-    return best, distances, calm
+    rates = rates * np.asarray(data.scaling.action.scale)
+    notes = about_upsets(logs, calm) + about_slew(logs.action_names, rates)
+    return Study(best, calm, distances, notes), rates
