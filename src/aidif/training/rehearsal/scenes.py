@@ -73,12 +73,13 @@ def draw_scenes(
         calm = sample.rows[own & (movement <= np.median(movement[own]))]
         start, later = random.choice(calm), known[other if index // 2 % 2 else regime].copy()
         weights = np.array(found.rivals)[index % FOLDS]
+        push = np.zeros(len(pushes))
         if index >= _SCENES // 2:
             stiffness = _STIFFNESS * random.uniform(-1, 1, slopes.shape[1:])
             weights[: len(known), 1 + levels] += stiffness * slopes
             gains, push = random.uniform(-1, 1, (2, len(pushes)))
             later += _BEYOND * (later - known[regime]) * random.uniform(-1, 1)
-            later[len(known) :] += np.concatenate([GAIN * gains, PUSH * push @ pushes])
+            later[len(known) : len(weights)] += GAIN * gains
         # Targets move in a rehearsal even where the logged ones never did.
         asked = observations[random.choice(calm, _HOLDS)][:, channels]
         if set_points is not None:
@@ -87,6 +88,7 @@ def draw_scenes(
         noise = found.residuals.take(random.integers(len(found.residuals)) + steps, 0, mode="wrap")
         scene = new_scene(model, weights, states_at(data, start), known[regime], asked)
         scene.latents[len(steps) // 2 :] = later
+        scene.pushes[len(steps) // 2 :] = PUSH * push
         scene.noise[:] = noise @ dynamics.spread
         scene.outside[:] = observations.take(start + 1 + steps, 0, mode="wrap")
         scenes.append(scene)
