@@ -10,8 +10,8 @@ from cyclopts import App, Parameter
 from aidif.errors import AidifError
 
 COMMANDS = (
-    *("demo", "inspect", "excite", "train", "evaluate", "monitor", "export", "bench"),
-    *("collect", "teachers", "reproduce"),
+    *("demo", "inspect", "excite", "train", "evaluate", "run", "monitor", "export"),
+    *("bench", "collect", "teachers", "reproduce"),
 )
 
 
