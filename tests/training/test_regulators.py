@@ -5,9 +5,9 @@ import pytest
 
 import aidif
 from aidif.model.dataset import make_dataset, measure_scaling
-from aidif.training.world.slew import find_slew
 from aidif.model.regulator import Regulator
 from aidif.study.toy import Leak, random_log
+from aidif.training.world.slew import find_slew
 from aidif.training.world.upsets import without_upsets
 
 

@@ -1,6 +1,6 @@
 """Looking ahead with linear dynamics: over the dead time and most of the settling."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -94,7 +94,7 @@ def task(
     last_plan = jnp.where(state.belief.age > 1, going_on, before + now.state @ feedback)
 
     ahead = (jnp.vstack([each[1:], each[-1:]]) for each in (memory.actions, memory.changes))
-    course = select(state.belief.age > 1, tuple(ahead), (before, jnp.zeros(())))
+    course: Any = select(state.belief.age > 1, tuple(ahead), (before, jnp.zeros(())))
     path = _roll_out(model, now, inputs.disturbances, feedback, knots.basis @ last_plan, course)
     rows = preference.rows(path, jnp.vstack([before, jnp.zeros((len(before),) * 2)]))
     forecast = Forecast(rows[:, 0], knots.responses(rows[:, 1:]))
@@ -175,7 +175,9 @@ def _roll_out(
         rest = dynamics.resting(scaling.latest(states).mean(0), middle)
         local = jnp.hstack(jax.jacrev(change, (1, 0))(rest, middle)).T
         slopes += _LOCALITY * (local - slopes)
-    outside = bias @ dynamics.spread + given + change(states, actions) - join(actions, states) @ slopes
+    outside = (
+        bias @ dynamics.spread + given + change(states, actions) - join(actions, states) @ slopes
+    )
     return roll_out(slopes, scaling.moved, feedback, now.state, commands, outside)
 
 

@@ -20,6 +20,7 @@ from aidif.data.formats.delimited import looks_like_a_table, read_delimited
 from aidif.data.formats.excel import read_excel
 from aidif.data.formats.frames import from_frame, is_frame, read_arrow, read_parquet
 from aidif.data.formats.hdf5 import read_hdf5
+from aidif.data.formats.journal import is_journal, read_journal
 from aidif.data.formats.matlab import read_matlab
 from aidif.data.recording import Recording
 from aidif.data.tables.runs import of_one_file, runs
@@ -125,6 +126,8 @@ def _read(
 ) -> Iterator[Recording | Table]:
     tables, count = [], 0
     with _blaming(source):
+        if reader is read_delimited and is_journal(path):
+            reader = read_journal
         for found in reader(path, source, asked):
             if isinstance(found, Note):
                 notes.append(found)

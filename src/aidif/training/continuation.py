@@ -29,7 +29,7 @@ from aidif.training.rehearsal.judging import about_upsets
 from aidif.training.split import FEWEST_TRANSITIONS, hold_out
 from aidif.training.world.dynamics import LEARNING_RATE, fit_dynamics, predict
 from aidif.training.world.fitting import Fitted, calibrated, datasets
-from aidif.training.world.identification import refit
+from aidif.training.world.identification import Identified, refit
 from aidif.training.world.slew import find_slew, slewed
 from aidif.training.world.survey import survey
 from aidif.training.world.upsets import without_upsets
@@ -110,8 +110,9 @@ def _continue_regulator(
     distances = reward_distances(before.goal, data)
     if distances is None or len(distances.centres) != len(before.reward_centres):
         raise AidifError("the rewards in these logs are unlike those that the model was trained on")
-    if model.skills.limits.rate is not None:
-        data = slewed(data, find_slew(data.with_history(found.window), len(world.embeddings)))
     best = refit(model.dynamics, data, found, seed)
+    if model.skills.limits.rate is not None:
+        slow = slewed(data, find_slew(data.with_history(found.window), len(world.embeddings)))
+        best = min(best, refit(model.dynamics, slow, found, seed), key=Identified.error)
     study = Study(best, calm, distances, about_upsets(logs, calm), known)
     return finish_regulator(trainer, model, study, config, seed, trained=True)

@@ -68,7 +68,9 @@ def train_regulator(
         return None
     world = linear_world(trainer, study.found, study.logs, config, seed, SHORTEST)
     if np.isfinite(rates).any():
-        limits = limits._replace(rate=jnp.minimum(rates, np.inf if limits.rate is None else limits.rate))
+        limits = limits._replace(
+            rate=jnp.minimum(rates, np.inf if limits.rate is None else limits.rate)
+        )
     skills = new_regulator_skills(world, goal, limits, len(study.distances.centres))
     return finish_regulator(trainer, Regulator(world, skills), study, config, seed)
 
@@ -132,13 +134,18 @@ def _identified(
     if (config.history or 0) > (room := max(found.room, 2)):
         raise _Unsuited(f"longer episodes for a history above {room}")
 
-    rates = np.full(data.scaling.actions, np.inf, np.float32)
-    if limits.levels is None:
-        rates = find_slew(data.with_history(found.window), count)
-        data = slewed(data, rates)
     # The prior shrinks needless lags away, so the window can be longer than least squares allows.
     data = data.with_history(max(config.history or min(found.window * 3 // 2, found.longest), 2))
-    best, plain = identify(trainer, data, count, found, Budget.for_logs(logs, config).gates, seed)
+    settings = count, found, Budget.for_logs(logs, config).gates, seed
+    best, plain = identify(trainer, data, *settings)
+    rates = find_slew(data.with_history(found.window), count)
+    if np.isfinite(rates).any():
+        # To a linear fit a curved response can look like a rate limit, so the network decides.
+        slow = identify(Trainer(), slewed(data, rates), *settings)
+        if limits.levels is None and slow[0].error(best) < 1:
+            best, plain = slow
+        else:
+            rates[:] = np.inf
     if config.dynamics is None and far_from_linear(best, plain):
         raise _Unsuited("a machine that is nearly linear")
     rates = rates * np.asarray(data.scaling.action.scale)

@@ -1,6 +1,6 @@
 """The verdict: rehearse on stretches of the logs, and compare with what was logged."""
 
-from collections.abc import Iterator, Sequence, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -161,8 +161,14 @@ def about_upsets(logs: Logs, calm: Logs) -> list[Finding]:
 
 
 def about_slew(names: Sequence[str], rates: np.ndarray) -> list[Finding]:
-    text = "The logs show that {} moves by about {:.3g} a step at most; the controller keeps to that."
-    return [("better", text.format(*each)) for each in zip(names, rates, strict=True) if each[1] < np.inf]
+    text = (
+        "The logs show that {} moves by about {:.3g} a step at most; the controller keeps to that."
+    )
+    return [
+        ("better", text.format(*each))
+        for each in zip(names, rates, strict=True)
+        if each[1] < np.inf
+    ]
 
 
 def _about_logs(model: AnyModel, found: Survey | None, known: bool) -> Iterator[Finding]:

@@ -13,10 +13,13 @@ from aidif.model.dataset import Dataset
 from aidif.model.networks.linear import Gates
 from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
-from aidif.training.world.moments import Sample, table
+from aidif.training.world.moments import Moments, Sample, table
 
 UNITS = 12
 _ROWS, _DECAY = 16_000, 1e-4
+_ANCHORS, _SHIFT, _ANCHORING = 2_000, 0.2, 0.25
+"""Imagined rows, their shift in half-ranges, and their weight against the logs. Logs that do show
+such shifts outweigh them. With much less weight, the effect of a push can still change sign."""
 
 
 def fit_gates(
@@ -66,6 +69,34 @@ def fit_gates(
     arrays = tuple(jnp.float32(x) for x in (inputs @ summary, linear, errors))
     gates = trainer.fit("dynamics", update, start, arrays, steps, key).network[0]
     return Gates(jnp.float32(summary @ np.asarray(gates.weight)))
+
+
+def anchored(
+    moments: Moments,
+    data: Dataset,
+    sample: Sample,
+    gates: Gates,
+    plain: Float[np.ndarray, "regime inputs channel"],
+) -> Moments:
+    """Add a belief that a lasting shift of an action does what the linear fit says it does.
+
+    Under feedback the logs never show one, and the network is free to make up any answer. Yet it
+    is just how a controller meets a steady push.
+    """
+    scaling, sums, random = data.scaling, moments.sums.copy(), np.random.default_rng(0)
+    width, size = scaling.actions + scaling.observations, plain.shape[1]
+    slots = np.zeros((scaling.actions, size))
+    slots[:, 1 : 1 + scaling.history * width] = np.tile(
+        np.eye(scaling.actions, width), scaling.history
+    )
+    for regime in np.unique(sample.regimes):
+        own = sample.rows[sample.regimes == regime]
+        inputs = table(data, own[:: 1 + len(own) // _ANCHORS])[:, :size]
+        shifts = random.normal(0, _SHIFT, (len(inputs), scaling.actions)) @ slots
+        units = np.asarray(gates(jnp.float32(inputs + shifts)) - gates(jnp.float32(inputs)))
+        rows = np.hstack([shifts, units, shifts @ plain[regime]])
+        sums[regime] += _ANCHORING * len(own) / len(rows) / sums.shape[1] * rows.T @ rows
+    return moments._replace(sums=sums)
 
 
 def _summary(

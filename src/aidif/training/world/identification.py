@@ -14,7 +14,7 @@ from aidif.model.dataset import Dataset
 from aidif.model.networks.linear import Gates, LinearDynamics
 from aidif.training.loop import Trainer
 from aidif.training.world.forecasts import HORIZON, forecast_errors
-from aidif.training.world.gates import fit_gates
+from aidif.training.world.gates import anchored, fit_gates
 from aidif.training.world.moments import FOLDS, LEAST_VARIANCE, Moments, Sample, table
 from aidif.training.world.regression import Weights, regress
 from aidif.training.world.survey import Survey
@@ -69,7 +69,8 @@ def identify(
     delays = [delay or 0 for delay in found.action_delays]
     plain = _assembled(data, sample, slopes, slopes, None, found, key)
     gates = fit_gates(trainer, data, sample, np.asarray(plain.dynamics.noise), delays, steps, key)
-    weights = regress(Moments.of(data, sample, regimes, gates), data.scaling, found.delays)
+    moments = anchored(Moments.of(data, sample, regimes, gates), data, sample, gates, slopes.whole)
+    weights = regress(moments, data.scaling, found.delays)
     gated = _assembled(data, sample, weights, slopes, gates, found, key)
     return gated if gated.error(plain) < _WORTHWHILE else plain, plain
 
