@@ -51,3 +51,11 @@ def test_elimination_agrees_with_lapack(size, seed):
     solved, log_volume = jax.jit(solve_positive)(matrix, right)
     np.testing.assert_allclose(solved, np.linalg.solve(matrix, right), atol=1e-4)
     assert log_volume == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-8, 1e4, 1e8])
+def test_elimination_is_as_exact_in_any_units(scale):
+    root, right = np.random.default_rng(0).normal(size=(2, 7, 7))
+    matrix = scale * (root @ root.T + np.eye(7))
+    solved = jax.jit(solve_positive)(matrix, scale * right)[0]
+    np.testing.assert_allclose(solved, np.linalg.solve(matrix, scale * right), atol=1e-5)

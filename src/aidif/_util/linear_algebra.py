@@ -19,7 +19,8 @@ def solve_positive(
     def eliminate(table: Array, pick: Array) -> tuple[Array, Array]:
         row, column = (pick[:, None] * table).sum(0), (table[:, :size] * pick).sum(1)
         pivot = (column * pick).sum()
-        return table - (column - pick)[:, None] * (row / pivot), pivot
+        scaled = row / pivot
+        return jnp.where(pick[:, None] > 0, scaled, table - column[:, None] * scaled), pivot
 
     table, pivots = jax.lax.scan(
         eliminate, jnp.hstack([matrix, right]), jnp.eye(size), unroll=size <= _LONGEST_UNROLLED
