@@ -1,81 +1,188 @@
-"""The ONNX export against `act`: its actions, its return in closed loop, and its speed.
+"""The exports against `act`: score in closed loop, actions from the same state, speed and size.
 
-pip install iree-base-compiler iree-base-runtime
-taskset -c 0 python benchmarks/exported.py halfcheetah
+taskset -c 0 python benchmarks/exported.py [--tank tank.aidif] [--onnx]
+
+It needs `cc`, and `arm-none-eabi-gcc` for the sizes on a Cortex-M7.
 """
 
 import runpy
+import shlex
 import subprocess
-import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
+import cyclopts
 import numpy as np
 
 import aidif
-from aidif.runtime.export import export_onnx
+from aidif._util.intervals import estimate
+from aidif.runtime.export import export_c, export_onnx
 from aidif.sim.bodies import HALFCHEETAH, PROTOCOL_STEPS
+from aidif.sim.plants.scoring import TEST_SEEDS, trial
+from aidif.sim.plants.tables import plant_roles
+from aidif.sim.plants.tank import TANK, write_historian
+from aidif.sim.plants.trained import Trained, plant_goal
 from aidif.sim.shifted import make_env
 from aidif.study.speed import time_side_by_side
 
-EXAMPLES, PROGRAMS = Path(__file__).parents[1] / "examples", Path(sys.executable).parent
-IREE_COMMANDS = (
-    "iree-import-onnx model.onnx -o model.mlir",
-    "iree-compile model.mlir -o model.vmfb --iree-hal-target-device=local"
-    " --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=host",
+EXAMPLES = Path(__file__).parents[1] / "examples"
+CController = runpy.run_path(f"{EXAMPLES}/c_control.py")["CController"]
+CORTEX_M7 = (
+    "arm-none-eabi-gcc -mcpu=cortex-m7 -mfpu=fpv5-sp-d16 -mfloat-abi=hard -O2 "
+    "-Wall -Wextra -Werror -fstack-usage"
 )
+TOLERANCE = 1e-4
+"""As a share of half of each action's range."""
 
 
-def runtimes(controller: aidif.Controller, folder: str) -> dict[str, Any]:
-    export_onnx(controller, f"{folder}/model.onnx")
-    for program, *arguments in map(str.split, IREE_COMMANDS):
-        subprocess.run([PROGRAMS / program, *arguments], cwd=folder, check=True)
-    onnx = runpy.run_path(f"{EXAMPLES}/onnx_control.py")["OnnxController"](f"{folder}/model.onnx")
-    iree = runpy.run_path(f"{EXAMPLES}/iree_control.py")["IreeController"]
-    return {"ONNX Runtime": onnx, "IREE": iree(f"{folder}/model.vmfb", onnx.shapes)}
+class Exported:
+    """Gives an export the methods that the simulators call."""
+
+    def __init__(self, runtime: Any) -> None:
+        self.runtime = runtime
+
+    def reset(self, seed: int = 0, forget_action: bool = True) -> None:
+        self.runtime.reset(seed)
+
+    def set_target(self, channel: str, value: float) -> None:
+        self.runtime.inputs["targets"][:] = value
+
+    def act(self, observation: np.ndarray, disturbances: Any = None) -> np.ndarray:
+        if disturbances is not None:
+            self.runtime.inputs["disturbances"][:] = disturbances
+        return self.runtime.act(observation)
 
 
-def gaps(controller: aidif.Controller, exported: Any, episodes: np.ndarray) -> np.ndarray:
-    """For each step from the same state and noise: between the actions, and their free energies."""
-    found, weight = [], controller.planner_config.information_weight
-    for seed, observations in enumerate(episodes):
-        controller.reset(seed)
-        exported.reset(seed)
-        for observation in observations:
-            exported.inputs["state"] = controller._state
-            gap = abs(controller.act(observation) - exported.act(observation)).max()
-            ours, theirs = (
-                controller.packing.unpack(np.asarray(state)).decision.energy.total(weight)
-                for state in (controller._state, exported.inputs["state"])
-            )
-            found.append((gap, abs(ours - theirs) / abs(ours)))
-    return np.array(found)
+class Shadowed:
+    """Controls by `act`, and has each export take each step from the same state and noise."""
+
+    def __init__(self, controller: aidif.Controller, exports: dict[str, Exported]) -> None:
+        self.controller, self.exports = controller, exports
+        self.gaps: dict[str, list[np.ndarray]] = {name: [] for name in exports}
+        self.seen: list[tuple[np.ndarray, dict]] = []
+
+    def reset(self, seed: int = 0, forget_action: bool = True) -> None:
+        for each in (self.controller, *self.exports.values()):
+            each.reset(seed, forget_action)
+
+    def set_target(self, channel: str, value: float) -> None:
+        for each in (self.controller, *self.exports.values()):
+            each.set_target(channel, value)
+
+    def act(self, observation: np.ndarray, **measured: Any) -> np.ndarray:
+        self.seen.append((observation, measured))
+        state, action = self.controller._state, self.controller.act(observation, **measured)
+        for name, export in self.exports.items():
+            if isinstance(runtime := export.runtime, CController):
+                runtime.context["state"]["values"] = state
+                runtime.inputs["noise"] = self.controller._inputs[-1].ctypes.data
+            else:  # It draws the same noise from the same seed.
+                runtime.inputs["state"] = state
+            self.gaps[name].append(abs(export.act(observation, **measured) - action))
+            if isinstance(runtime, CController):
+                runtime.inputs["noise"] = 0
+        return action
 
 
-def main(model: str) -> None:
-    controller = aidif.load(model)
-    with TemporaryDirectory() as folder:
-        exports = runtimes(controller, folder)
-    every = {"act": controller} | exports
-    env = partial(make_env, HALFCHEETAH, HALFCHEETAH.protocol())
-    results = {name: aidif.evaluate(c, env, steps=PROTOCOL_STEPS) for name, c in every.items()}
-    episodes = np.array([trial.observations for trial in results["act"].trials])
+def run(command: str, folder: Path) -> str:
+    arguments = shlex.split(command)
+    return subprocess.run(
+        arguments, cwd=folder, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
-    acts = {name: c.act for name, c in every.items()}
-    times = time_side_by_side(acts, np.vstack(episodes[:10]), 50)
-    for name, result in results.items():
-        print(f"| {name} | {result.total} | {times[name].p50:.2f} |")
-    for name, exported in exports.items():
-        actions, energies = gaps(controller, exported, episodes).T
-        wide = actions > 1e-4
+
+def sizes(folder: Path) -> str:
+    """Of the example, linked with newlib. Code and constants are the controller's own."""
+    own = "controller.c controller_core.c"
+    run(f"{CORTEX_M7} -c {own} controller_example.c", folder)
+    objects = own.replace(".c", ".o")
+    run(
+        f"{CORTEX_M7} {objects} controller_example.o --specs=nosys.specs -lm -o example.elf", folder
+    )
+
+    def total(section: str, files: str) -> float:
+        rows = map(str.split, run(f"arm-none-eabi-size -A {files}", folder).splitlines())
+        return sum(int(row[1]) for row in rows if row and row[0].startswith(section)) / 1000
+
+    frames = [
+        int(line.split("\t")[1])
+        for name in own.split()
+        for line in (folder / name).with_suffix(".su").read_text().splitlines()
+    ]
+    return (
+        f"Cortex-M7: code {total('.text', objects):,.0f} kB, "
+        f"constants {total('.rodata', objects):,.0f} kB, "
+        f"context {total('.bss', 'controller_example.o'):,.0f} kB, "
+        f"largest stack frame {max(frames)} B"
+    )
+
+
+def compare(
+    controller: aidif.Controller, score: Callable[[Any], Any], folder: Path, flags: str, onnx: bool
+) -> None:
+    export_c(controller, folder)
+    run(f"cc {flags} -shared -fPIC controller.c controller_core.c -lm -o controller.so", folder)
+    exports = {"C": Exported(CController(folder))}
+    if onnx:
+        export_onnx(controller, folder / "model.onnx")
+        runtime = runpy.run_path(f"{EXAMPLES}/onnx_control.py")["OnnxController"]
+        exports["ONNX Runtime"] = Exported(runtime(f"{folder}/model.onnx"))
+    shadowed = Shadowed(controller, exports)
+    scores = {name: score(each) for name, each in ({"act": shadowed} | exports).items()}
+
+    def replayed(each: Any) -> Callable[[Any], Any]:
+        return lambda step: each.act(shadowed.seen[step][0], **shadowed.seen[step][1])
+
+    shadowed.reset()
+    acts = {name: replayed(each) for name, each in ({"act": controller} | exports).items()}
+    times = time_side_by_side(acts, np.arange(min(3000, len(shadowed.seen))), np.inf)
+    print(f"| act | {scores['act']} | {times['act'].p50:.3f} | | |")
+    for name, found in shadowed.gaps.items():
+        shares = (found / (np.ptp([*controller.limits.values()], axis=1) / 2)).max(1)
         print(
-            f"{name}: the median gap is {np.median(actions):.0e}; {wide.sum()} of {len(wide):,} "
-            f"are over 1e-4, up to {actions.max():.2g}, and their free energies differ by a share "
-            f"of at most {energies[wide].max(initial=0):.0e}"
+            f"| {name} | {scores[name]} | {times[name].p50:.3f} | "
+            f"{np.mean(shares <= TOLERANCE):.2%} of {len(shares):,} | "
+            f"{np.median(shares):.0e}, {shares.max():.0e} |"
         )
+    print(sizes(folder))
+
+
+def main(
+    *machines: Literal["tank", "halfcheetah"],
+    tank: Path | None = None,
+    episodes: int = 50,
+    flags: str = "-O3 -march=native -fno-math-errno",
+    onnx: bool = False,
+) -> None:
+    """`tank` is a model of the demo's tank, which is otherwise trained here."""
+
+    def tank_cost(each: Any) -> Any:
+        seeds = range(TEST_SEEDS.start, TEST_SEEDS.start + episodes)
+        return estimate(trial(TANK, Trained(TANK, each), "unseen", seeds).cost)
+
+    def cheetah_return(each: Any) -> Any:
+        env = partial(make_env, HALFCHEETAH, HALFCHEETAH.protocol())
+        return aidif.evaluate(each, env, episodes, steps=PROTOCOL_STEPS).total
+
+    print("| Runtime | Score | Median step (ms) | Steps within 1e-4 | Median and largest gap |")
+    for machine in machines or ("tank", "halfcheetah"):
+        with TemporaryDirectory() as name:
+            print(machine)
+            if machine == "halfcheetah":
+                compare(aidif.load(machine), cheetah_return, Path(name), flags, onnx)
+            else:
+                controller = aidif.load(tank) if tank else trained_tank(Path(name, "tank.csv"))
+                compare(controller, tank_cost, Path(name), flags, onnx)
+
+
+def trained_tank(historian: Path) -> aidif.Controller:
+    write_historian(historian)
+    logs = aidif.load_logs(historian, regime="mode", **plant_roles(TANK))
+    return aidif.train(logs, plant_goal(TANK), limits=TANK.limits, progress=False)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    cyclopts.run(main)

@@ -10,7 +10,7 @@ from aidif.sim.bodies import HALFCHEETAH
 from aidif.sim.shifted import make_env
 from aidif.study.toy import Leak
 
-OnnxController = runpy.run_path(Path(__file__).parents[1] / "examples/onnx_control.py")[
+OnnxController = runpy.run_path(Path(__file__).parents[2] / "examples/onnx_control.py")[
     "OnnxController"
 ]
 
