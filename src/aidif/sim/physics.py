@@ -4,8 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
-from functools import lru_cache
+from dataclasses import dataclass, fields
 
 import mujoco
 
@@ -14,7 +13,7 @@ from aidif.errors import AidifError
 
 @dataclass(frozen=True)
 class Physics:
-    """Factors on the nominal physics. The default changes nothing."""
+    """Factors on the nominal physics, and a slope. The default changes nothing."""
 
     gravity: float = 1.0
     friction: float = 1.0
@@ -24,20 +23,31 @@ class Physics:
     torso_mass: float = 1.0
     actuators: float = 1.0
     first_actuator: float = 1.0
+    damping: float = 1.0
+    """Scales the damping of every joint."""
+    slope: float = 0.0
+    """In degrees, uphill along x. Gravity tilts, so the body is still measured from the floor."""
 
     def __post_init__(self) -> None:
-        for name, factor in asdict(self).items():
+        for name, value in self.changes.items():
             may_vanish = name not in ("leg_length", "joint_range", "torso_mass")
-            if not math.isfinite(factor) or factor < 0 or (factor == 0 and not may_vanish):
-                raise AidifError(f"{name} is a factor and must be positive, got {factor}")
+            if name == "slope":
+                if not abs(value) < 90:
+                    raise AidifError(f"slope must lie between -90 and 90 degrees, got {value}")
+            elif not math.isfinite(value) or value < 0 or (value == 0 and not may_vanish):
+                raise AidifError(f"{name} is a factor and must be positive, got {value}")
 
     def __str__(self) -> str:
-        factors = (f"{name}={factor:g}" for name, factor in asdict(self).items() if factor != 1)
-        return ",".join(factors) or "nominal"
+        return ",".join(f"{name}={value:g}" for name, value in self.changes.items()) or "nominal"
+
+    @property
+    def changes(self) -> dict[str, float]:
+        """The values that are not nominal, by name."""
+        return {f.name: x for f in fields(self) if (x := getattr(self, f.name)) != f.default}
 
     @classmethod
     def parse(cls, text: str) -> "Physics":
-        """Read `nominal`, or factors such as `gravity=5,friction=0.1`."""
+        """Read `nominal`, or changes such as `gravity=5,slope=10`."""
         if text == "nominal":
             return cls()
         try:
@@ -48,7 +58,7 @@ class Physics:
         except (TypeError, ValueError):
             names = ", ".join(field.name for field in fields(cls))
             raise AidifError(
-                f"cannot read the physics {text!r}; write nominal, or NAME=FACTOR with: {names}"
+                f"cannot read the physics {text!r}; write nominal, or NAME=VALUE with: {names}"
             ) from None
 
 
@@ -63,34 +73,3 @@ def quiet_compiler() -> Iterator[None]:
             yield
     finally:
         mujoco.set_mju_user_warning(previous)
-
-
-@lru_cache(maxsize=256)
-def compile_model(path: str, physics: Physics) -> mujoco.MjModel:
-    """Compile the model file at `path` under `physics`. The result is shared: do not edit it."""
-    with quiet_compiler():
-        spec = mujoco.MjSpec.from_file(path)
-        if physics.leg_length != 1:
-            _scale_legs(spec, physics.leg_length)
-        model = spec.compile()
-    model.opt.gravity[:] *= physics.gravity
-    model.geom_friction[:] *= physics.friction
-    model.jnt_range[:] *= physics.joint_range
-    model.actuator_gear[:] *= physics.actuators
-    model.actuator_gear[:1] *= physics.first_actuator
-    if physics.torso_mass != 1:
-        model.body_mass[1] *= physics.torso_mass
-        model.body_inertia[1] *= physics.torso_mass
-        mujoco.mj_setConst(model, mujoco.MjData(model))
-    return model
-
-
-def _scale_legs(spec: mujoco.MjSpec, factor: float) -> None:
-    """Scale every segment below the torso, leaving the hips where they are."""
-    torso = spec.worldbody.first_body()
-    for segment in torso.find_all(mujoco.mjtObj.mjOBJ_BODY):
-        for part in (*segment.bodies, *segment.joints, *segment.geoms):
-            part.pos = part.pos * factor
-        for geom in segment.geoms:
-            geom.fromto = geom.fromto * factor
-            geom.size[1] *= factor

@@ -1,5 +1,6 @@
 """A Gymnasium wrapper that changes the physics mid-episode."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
@@ -9,7 +10,8 @@ from gymnasium.envs.mujoco import MujocoEnv
 
 from aidif.errors import AidifError
 from aidif.sim.bodies import Body, body_of
-from aidif.sim.physics import Physics, compile_model
+from aidif.sim.editing import Editor
+from aidif.sim.physics import Physics
 
 Schedule = Mapping[int, Physics | str]
 
@@ -21,8 +23,10 @@ class Shifted(gymnasium.Wrapper):
     """Run a MuJoCo environment under `{step: physics}`, such as `{100: "gravity=5"}`.
 
     An entry holds from that step's transition until the next entry. Each episode starts
-    nominal unless step 0 is listed. Positions and velocities carry across a switch. The
-    environment's own model is never edited, so going back to nominal restores it exactly.
+    nominal unless step 0 is listed. Positions and velocities carry across a switch. Factors apply
+    to the environment's model as it stands, with any edits of yours, and going back to nominal
+    restores it exactly. A change that does nothing to the body gives a warning.
+
     `info["regime"]` names the physics of the transition just made, and `info["body_size"]` is
     MuJoCo's extent of the model. For a HalfCheetah, `info["fallen"]` says whether it has turned
     over, and `info["nose_down"]` whether it leans far forward.
@@ -42,9 +46,14 @@ class Shifted(gymnasium.Wrapper):
         }
         self._names = {physics: name for name, physics in named.items()}
         self._simulator = env.unwrapped
-        self._nominal = env.unwrapped.model
-        self._step = 0
-        self._switch(self.schedule[0])
+        self._size = env.unwrapped.model.stat.extent
+        self._editor = Editor(env.unwrapped.model, env.unwrapped.fullpath)
+        for name in sorted({name for entry in self.schedule.values() for name in entry.changes}):
+            if not self._editor.matters(name):
+                body = type(env.unwrapped).__name__
+                warnings.warn(f"{name} does nothing to {body}; shift another", stacklevel=2)
+        # The model stays nominal until the first reset, so that the user can still edit it.
+        self._step, self.physics, self._regime = 0, self.schedule[0], ""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -58,20 +67,20 @@ class Shifted(gymnasium.Wrapper):
             self._switch(self.schedule[self._step])
         self._step += 1
         observation, reward, terminated, truncated, info = self.env.step(action)
-        info["regime"], info["body_size"] = self._regime, self._nominal.stat.extent
+        info["regime"], info["body_size"] = self._regime, self._size
         if self._body and not self._body.terminates:
             pitch = self._simulator.data.qpos[2]
             info["fallen"] = abs(pitch) > _FALLEN_PITCH
             info["nose_down"] = _NOSE_DOWN_PITCH < pitch <= _FALLEN_PITCH
         return observation, reward, terminated, truncated, info
 
+    def close(self) -> None:
+        self._editor.apply(Physics())
+        super().close()
+
     def _switch(self, physics: Physics) -> None:
         self.physics, self._regime = physics, self._names.get(physics) or str(physics)
-        self._simulator.model = (
-            self._nominal
-            if physics == Physics()
-            else compile_model(self._simulator.fullpath, physics)
-        )
+        self._editor.apply(physics)
 
 
 class RandomlyShifted(Shifted):
