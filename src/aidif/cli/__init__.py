@@ -1,5 +1,6 @@
 """The `aidif` command: one thin module per subcommand."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +17,9 @@ COMMANDS = (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows cannot take λ, or many a channel's name. Spell those out.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = App(
         name="aidif",
         help="From logs of a machine to a controller that notices change. Try: aidif demo",

@@ -1,5 +1,6 @@
 """`aidif bench`."""
 
+import math
 import time
 from typing import Annotated, Any
 
@@ -66,9 +67,11 @@ def bench(
         api.train(LogOptions().load(tuple(train)), force=True)
         figures["training_seconds"] = time.perf_counter() - began
     figures["peak_memory_mb"] = speed.peak_memory_mb()
+    figures = _measured(figures)
 
     if json:
-        show_json(figures | {"latency_ms": {name: x._asdict() for name, x in latencies.items()}})
+        timed = {name: _measured(x._asdict()) for name, x in latencies.items()}
+        show_json(figures | {"latency_ms": timed})
         return
     rows = [
         (name, *(f"{ms:.3f}" for ms in x[:5]), f"{x.late:.2%}") for name, x in latencies.items()
@@ -76,3 +79,7 @@ def bench(
     show_table(Table(("ms", "p50", "p99", "Worst", "First tenth", "Last tenth", "Late"), rows))
     for name, value in figures.items():
         print(f"{name.replace('_', ' ')}: {value:,.{0 if value > 100 else 2}f}")
+
+
+def _measured(figures: dict[str, float]) -> dict[str, Any]:
+    return {name: value for name, value in figures.items() if not math.isnan(value)}

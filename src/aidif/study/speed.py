@@ -1,5 +1,6 @@
 """Timing a controller, and anything else beside it."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -69,7 +70,10 @@ def batched_decisions_per_second(controller: Controller) -> float:
 
 
 def peak_memory_mb() -> float:
-    import resource
-
+    """NaN on Windows."""
+    try:
+        import resource
+    except ImportError:
+        return math.nan
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
