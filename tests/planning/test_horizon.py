@@ -13,14 +13,11 @@ SLOPES = jnp.array([[0.5], [0.1], [0.2], [0.3]])
 
 
 def path(commands):
-    def change(state, action):
-        return jnp.concatenate([action, state]) @ SLOPES
-
     def moved(states, actions, changes):
         return jnp.hstack([states[:, :1] + changes, actions, changes])
 
     gain, start = jnp.array([[0.6], [0.1], [0.4]]), jnp.array([1.0, 0, 0])
-    return roll_out(change, SLOPES, moved, gain, start, commands, jnp.zeros((HORIZON, 1)))
+    return roll_out(SLOPES, moved, gain, start, commands, jnp.zeros((HORIZON, 1)))
 
 
 @jax.jit
