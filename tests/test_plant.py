@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 
 import aidif
 from aidif.cli import main
+from aidif.model.guard import NEVER
+from aidif.training.guarding import guarded
 
 DELAY, NOISE = 6, 0.05
 ROLES = {
@@ -106,6 +109,31 @@ def test_a_preview_lets_it_act_a_dead_time_early(tank, changing):
     told = operate(foreseeing, asked, inlets=inlets)
     errors = [(table.temp - table.asked)[60:].abs().mean() for table in (told, blind)]
     assert errors[0] < 0.7 * errors[1]
+
+
+def test_a_coarse_sensor_that_sticks_at_rest_is_probed_and_found(tank):
+    guard, quantum = tank.model.skills.guard, 0.3
+    steps = quantum / tank.world.scaling.observation.scale
+    guard = replace(guard, resolution=steps, slack=8 * steps, patience=0 * steps + NEVER)
+    controller = aidif.Controller(guarded(tank.model, guard), fallback=[50])
+    control, shown, faults = driver(controller), [], []
+
+    def coarse(row):
+        shown.append(quantum * round(row["temp"] / quantum) if len(shown) < 150 else shown[-1])
+        action = control(row | {"temp": shown[-1]})
+        faults.append(controller.report.fault)
+        return action
+
+    table = operate(coarse, np.full(300, 45.14), inlets=np.full(300, 20))
+    assert not any(faults[:150]) and "observation temp " in faults[-1]
+    assert (table.temp[50:] - 45).abs().max() < 3
+
+
+def test_a_keep_added_at_run_time_holds(tank):
+    capped = aidif.Controller(tank.model)
+    capped.set_goal(tank.goal + aidif.keep("wall", high=46))
+    table = operate(driver(capped), np.full(200, 48), inlets=np.full(200, 20))
+    assert 45.3 < table.wall[100:].mean() < 46 and (table.wall > 46.15).mean() < 0.02
 
 
 def test_taking_over_from_shadow_causes_no_bump(tank):

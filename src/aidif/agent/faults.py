@@ -19,6 +19,8 @@ from aidif.model.guard import NEVER, Guard
 FEWEST_REPEATS = 3
 SETTLING, FADING = 5, 0.97
 """A coarse reading's first repeats follow any move. Later errors count for some thirty steps."""
+_DOUBTFUL = 1 / 12
+"""The share of its slack that a reading may owe without doubt, if that exceeds its resolution."""
 _RELEASE = 0.25
 """A reading that jumped is sound again within this share of a jump from its prediction."""
 
@@ -48,10 +50,17 @@ class Screen(NamedTuple):
     """The movement that was predicted during those repeats."""
     blind: Float[Array, " observation"]
     """Steps for which a prediction has stood in."""
+    doubted: Bool[Array, " observation"]
+    """Whether a coarse reading owes a whole step of its own. It may yet be sound."""
     spent: Bool[Array, ""]
     """Whether a faulty channel's prediction can no longer be trusted."""
     inference: Inference
     """As it was before these readings."""
+
+    @property
+    def misleading(self) -> Bool[Array, ""]:
+        """Whether these readings would teach the belief something wrong."""
+        return (self.blind * ~self.doubted + self.kinds).sum() > 0
 
     @property
     def faulty(self) -> Bool[Array, ""]:
@@ -60,8 +69,8 @@ class Screen(NamedTuple):
 
 def start(scaling: Scaling, inference: Inference) -> Screen:
     zeros = jnp.zeros(scaling.observations)
-    unread, no = zeros + NEVER, jnp.bool(False)
-    return Screen(zeros.astype(int), unread, zeros, unread, zeros, zeros, zeros, no, inference)
+    readings = zeros.astype(int), zeros + NEVER, zeros, zeros + NEVER, zeros, zeros, zeros
+    return Screen(*readings, zeros > 0, jnp.bool(False), inference)
 
 
 def screen(
@@ -96,19 +105,26 @@ def screen(
     expected = jnp.where(belief.started, predict(belief), scaling.latest(belief.readings))
     error = scaling.wrap(reading - expected)
     owed = jnp.where((repeats > SETTLING) & ~suspect, FADING * before.owed - error, 0)
+    # Chasing the last step of a stuck reading would wind the action up, so a prediction stands in
+    # early. It then keeps what it is owed, and learns nothing that could explain it away.
+    was_doubted, coarse = repeat & before.doubted, guard.patience >= NEVER
+    owed = jnp.where(was_doubted | (repeat & (jnp.abs(error) > guard.surprise)), -error, owed)
+    doubted = was_doubted | (coarse & (jnp.abs(owed) > _grain(guard)))
+    slack = jnp.where(was_doubted, guard.slack / 2, guard.slack)
+    expected += jnp.where(doubted, owed + error, 0)
 
     leapt, unexpected = step > guard.jump, jnp.abs(error) > guard.jump
     remote = (reading < guard.logged[0] - guard.jump) | (reading > guard.logged[1] + guard.jump)
     still_off = (before.kinds == Kind.JUMPED.value) & (jnp.abs(error) > _RELEASE * guard.jump)
     tests = [
-        (jnp.abs(owed) > guard.slack) | (repeat & (before.kinds == Kind.STUCK.value)),
+        (jnp.abs(owed) > slack) | (repeat & (before.kinds == Kind.STUCK.value)),
         abrupt & (repeats >= guard.patience),
         (unexpected & ((leapt & ~was_faulty) | (remote & was_faulty))) | (still_off & ~leapt),
         (reading < guard.allowed[0]) | (reading > guard.allowed[1]),
         lost,
     ]
     kinds = (jnp.stack(tests) * jnp.arange(1, len(Kind))[:, None]).max(0)
-    blind = ((kinds > 0) | suspect) * (before.blind + 1)
+    blind = ((kinds > 0) | suspect | doubted) * (before.blind + 1)
     # Predictions that have learned from the wrong readings are no stand-in for them.
     misled = (kinds == Kind.STUCK.value) | (repeats >= belief.age)
     spent = ((kinds > 0) & (misled | (blind > guard.trust))).sum() > 0
@@ -116,8 +132,24 @@ def screen(
     # What a prediction has drifted by is no movement of the machine in the last step.
     drift = jnp.where((blind == 0) & (before.blind > 0), error, 0)
     error = jnp.where(belief.started & (blind == 0), error - drift, 0)
-    after = Screen(kinds, reading, error, stir, repeats, owed, blind, spent, belief.inference)
+    after = Screen(
+        kinds, reading, error, stir, repeats, owed, blind, doubted, spent, belief.inference
+    )
     return after, _shifted(scaling, belief, drift, 0 * drift), expected
+
+
+def probe(guard: Guard, now: Screen) -> Float[Array, " observation"]:
+    """What to add to each channel's target, so that a doubted reading must move or be found stuck.
+
+    At rest nothing else tells the two apart. It heads for the middle of the logs.
+    """
+    reach = jnp.minimum(now.blind * _grain(guard), guard.slack)
+    return now.doubted * jnp.where(now.last > 0, -reach, reach)
+
+
+def _grain(guard: Guard) -> Float[Array, " observation"]:
+    """The least movement that a sound reading must show."""
+    return jnp.maximum(guard.resolution, _DOUBTFUL * guard.slack)
 
 
 def _shifted(scaling: Scaling, belief: Belief, level: Array, change: Array) -> Belief:

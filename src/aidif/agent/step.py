@@ -3,6 +3,7 @@
 from types import ModuleType
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from aidif._util.arrays import join, select
@@ -106,7 +107,7 @@ def _observe_screened(
 
     nothing = perception.blank(model.world, config, belief.inference)
     inference, percept, memory = select(
-        (screen.blind + before.blind).sum() > 0,
+        screen.misleading | before.misleading,
         (belief.inference, nothing, state.memory),
         (after.belief.inference, after.percept, after.memory),
     )
@@ -115,4 +116,6 @@ def _observe_screened(
     percept = percept._replace(fault=percept.fault | screen.faulty)
     belief = after.belief._replace(inference=inference)
     after = after._replace(percept=percept, belief=belief, memory=memory, screen=screen)
-    return after, inputs._replace(disturbances=coming)
+    aimed = np.array(inputs.orders.preference.target_channels, int)
+    targets = inputs.targets + faults.probe(guard, screen)[aimed]
+    return after, inputs._replace(disturbances=coming, targets=targets)
