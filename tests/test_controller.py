@@ -188,6 +188,50 @@ def test_a_pickled_controller_goes_on_from_the_same_step(pump):
     assert [copy.act(x) for x in READINGS[1:]] == [pump.act(x) for x in READINGS[1:]]
 
 
+def test_a_restored_snapshot_gives_the_actions_of_an_unbroken_run(pump, cheetah):
+    pump.act(READINGS[0])
+    saved = pump.snapshot()
+    unbroken = [pump.act(x) for x in READINGS[1:]]
+    pump.reset(seed=5)
+    pump.restore(saved)
+    assert [pump.act(x) for x in READINGS[1:]] == unbroken
+    with pytest.raises(aidif.AidifError, match="another model"):
+        cheetah.restore(saved)
+    with pytest.raises(aidif.AidifError, match="damaged"):
+        pump.restore(saved[:-9])
+
+
+def test_a_new_goal_is_pursued_and_its_numbers_compile_nothing(pump, caplog, tmp_path):
+    def goal(cap):
+        return aidif.target("level", 1.0, tolerance=cap / 10) + aidif.keep("level", high=cap)
+
+    amended = aidif.Controller(pump.model)
+    amended.set_goal(goal(0.9))
+    run(amended, {0: "strong"})
+    with jax.log_compiles():
+        amended.set_goal(goal(0.6))
+        amended.set_limits({"pump": (-0.2, 0.5)})
+        levels, reports = run(amended, {0: "strong"})
+    assert "Compiling" not in caplog.text
+    assert 0.35 < levels[20:].mean() < 0.6
+    assert all(-0.2001 <= report.plan.min() <= report.plan.max() <= 0.5001 for report in reports)
+    amended.save(tmp_path / "amended.aidif")
+    assert aidif.load(tmp_path / "amended.aidif").amendments == amended.amendments
+
+
+def test_orders_beyond_the_logs_are_refused_and_change_nothing(pump):
+    goal, limits = pump.goal, pump.limits
+    for cause, order in {
+        "the logs cover level": lambda: pump.set_goal(aidif.target("level", 50)),
+        "cannot support keeping": lambda: pump.set_goal(aidif.keep("level", low=50)),
+        "has not learned a reward": lambda: pump.set_goal(aidif.reward()),
+        "train with wider limits": lambda: pump.set_limits({"pump": (-5, 5)}),
+    }.items():
+        with pytest.raises(aidif.AidifError, match=cause):
+            order()
+    assert (pump.goal, pump.limits) == (goal, limits)
+
+
 def test_predict_has_a_report_and_is_reset(pump):
     first = [pump.predict(reading)[0] for reading in READINGS]
     assert pump.report.plan[0] == first[-1]

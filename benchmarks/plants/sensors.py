@@ -15,9 +15,8 @@ from aidif.sim.plants.plant import Plant
 from aidif.sim.plants.runs import Moment, run
 from aidif.sim.plants.scoring import TEST_SEEDS
 from aidif.sim.plants.script import write_script
-from aidif.sim.plants.trained import Trained
-from benchmarks.plants.learning import learn
-from benchmarks.plants.rivals import choose_plants, incumbent, styled_logs
+from benchmarks.plants.learning import routine_controller
+from benchmarks.plants.rivals import choose_plants
 from benchmarks.plants.tables import markdown
 
 KINDS = ("last", "zero", "far")
@@ -65,11 +64,7 @@ class Rig(NamedTuple):
 
 
 def plant_rig(plant: Plant, models: Path | None) -> Rig:
-    path = models and models / f"{plant.name}-routine-0.aidif"
-    if path and path.exists():
-        trained = Trained(plant, aidif.load(path))
-    else:
-        trained = learn(plant, styled_logs(plant, incumbent(plant), "routine"), 0)
+    trained = routine_controller(plant, models)
 
     def outputs(failing: Failing, seed: int) -> np.ndarray:
         class Faulty:
