@@ -90,18 +90,16 @@ def test_nothing_compiles_after_the_first_step(pump, caplog):
         assert caplog.records
 
 
-def test_batches_and_predict_act_as_single_calls_do(pump, dynamics):
-    # Rounding decides which limits a regulator's plan has found after its few Newton steps.
-    gap = 0.05 if dynamics == "linear" else 1e-4
+def test_batches_and_predict_act_as_single_calls_do(pump):
     single = [pump.act(reading) for reading in READINGS[:3]]
     batch = pump.batch([0, 1])
-    np.testing.assert_allclose([batch.act([r, r])[0] for r in READINGS[:3]], single, atol=gap)
+    np.testing.assert_allclose([batch.act([r, r])[0] for r in READINGS[:3]], single, atol=1e-4)
     for _ in range(2):
         actions = [
             pump.predict([r, r], episode_start=[i == 0] * 2)[0][1]
             for i, r in enumerate(READINGS[:3])
         ]
-        np.testing.assert_allclose(actions, single, atol=gap)
+        np.testing.assert_allclose(actions, single, atol=1e-4)
 
 
 def test_in_shadow_the_belief_follows_the_applied_actions(pump):

@@ -79,8 +79,7 @@ def test_a_regulator_matches_act_and_its_report(pump, exported):
         statuses.add(exported.status)
         observation = env.step(action)[0]
     assert statuses == {OK, FAULT, FALLBACK}
-    assert np.quantile(gaps, 0.9) < 1e-4
-    assert max(gaps) < 0.05
+    assert max(gaps) < 1e-4
 
 
 def test_a_network_matches_act(cheetah, tmp_path):
@@ -176,7 +175,7 @@ def test_odd_names_a_large_offset_a_preview_and_new_limits(pump, tmp_path):
     exported.inputs["targets"] = coming[:, None]
     for level in 1e6 + np.array([1, 1.013, 0.994]):
         controller.set_target(0, coming)
-        np.testing.assert_allclose(*both_act(controller, exported, [level]), atol=2e-3)
+        np.testing.assert_allclose(*both_act(controller, exported, [level]), atol=1e-4)
 
 
 def test_nothing_is_written_over_or_under_a_bad_name(pump, tmp_path):

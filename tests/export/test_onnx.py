@@ -16,14 +16,14 @@ OnnxController = runpy.run_path(Path(__file__).parents[2] / "examples/onnx_contr
 
 
 @pytest.mark.parametrize(
-    ("name", "make", "widest"),
+    ("name", "make"),
     [
-        ("pump", lambda: Leak({0: "strong", 15: "weak"}), 0.05),
-        ("cheetah", lambda: make_env(HALFCHEETAH, {15: "gravity=3"}), 1e-4),
+        ("pump", lambda: Leak({0: "strong", 15: "weak"})),
+        ("cheetah", lambda: make_env(HALFCHEETAH, {15: "gravity=3"})),
     ],
     ids=["targets and rate limits", "bundled"],
 )
-def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make, widest):
+def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make):
     controller, env = request.getfixturevalue(name), make()
     export_onnx(controller, tmp_path / "a.onnx")
     onnx.checker.check_model(tmp_path / "a.onnx", full_check=True)
@@ -41,5 +41,4 @@ def test_onnx_matches_act_from_the_same_state(request, tmp_path, name, make, wid
         drift = np.abs(exported.inputs["state"] - controller._state) / (1 + abs(controller._state))
         gaps.append((gap, drift.max()))
         observation = env.step(action)[0]
-    assert np.max(gaps, 0)[0] < widest
-    assert (np.quantile(gaps, 0.75, axis=0) < (1e-4, 1e-2)).all()
+    assert (np.max(gaps, 0) < (1e-4, 1e-2)).all()

@@ -1,5 +1,6 @@
 """Looking ahead with linear dynamics: over the dead time and most of the settling."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -101,8 +102,14 @@ def task(
     limits = inputs.orders.limits.scaled(scaling.action)
     penalty = preference.penalty(latest, _held(inputs.targets, horizon), limits, previous.known)
 
+    def gains(rows: Rows) -> Float[Array, "*batch horizon"]:
+        return preference.gains(*preference.path(rows))
+
     def risk(rows: Rows) -> Float[Array, "*batch"]:
-        return penalty(rows) - preference.gains(*preference.path(rows)).sum(-1)
+        return penalty(rows) - gains(rows).sum(-1)
+
+    def rise(rows: Rows, change: Rows) -> Float[Array, "*batch"]:
+        return penalty.rise(rows, change) - (gains(rows + change) - gains(rows)[None]).sum(-1)
 
     def score(plans: Plans) -> FreeEnergy:
         rows = forecast(plans)
@@ -120,9 +127,7 @@ def task(
     alike = forecast.slopes.reshape(KNOTS, len(before), -1).sum(0)
     mean = newton_step(alike, jax.grad(risk)(forecast.rows), penalty.curvature(forecast.rows))
     denoise = gaussian_denoiser(jnp.tile(mean, (KNOTS, 1)), _PROPOSAL_SPREAD * jnp.abs(mean))
-    return Task(
-        denoise, lambda plans: refine(forecast, risk, penalty.curvature, plans), score, finish
-    )
+    return Task(denoise, partial(refine, forecast, risk, rise, penalty.curvature), score, finish)
 
 
 def foresee(

@@ -126,18 +126,24 @@ def newton_step(
 def refine(
     forecast: Forecast,
     risk: Callable[[Rows], Float[Array, "*batch"]],
+    rise: Callable[[Rows, Rows], Float[Array, "*batch"]],
     curvature: Callable[[Rows], Rows],
     plans: Plans,
 ) -> Plans:
-    """Take the best of the plans down its risk by Gauss-Newton steps, none of which raises it."""
-    best = (np.arange(len(plans)) == risk(forecast(plans)).argmin())[:, None, None]
+    """Take the best of the plans down its risk by Gauss-Newton steps, none of which raises it.
+
+    Plans are compared by the `rise` in risk from a change of rows. Near the optimum their whole
+    risks differ by less than rounding, and each runtime would choose differently.
+    """
+    first = rise(forecast.rows, forecast.effect(plans)).argmin()
+    best = (np.arange(len(plans)) == first)[:, None, None]
 
     def step(now: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
         plan, rows = now
         move = newton_step(forecast.slopes, jax.grad(risk)(rows), curvature(rows))
         move = jnp.where(jnp.isfinite(move.sum()), move, 0).reshape(plan.shape)
         effect = forecast.effect(move[None])[0]
-        length = jnp.asarray(_LENGTHS)[risk(rows + _LENGTHS[:, None, None] * effect).argmin()]
+        length = jnp.asarray(_LENGTHS)[rise(rows, _LENGTHS[:, None, None] * effect).argmin()]
         return (plan + length * move, rows + length * effect), None
 
     plan = (best * plans).sum(0)

@@ -59,6 +59,15 @@ class Penalty(NamedTuple):
         distances = self.pull * (self._distance(rows) - self.rounding)
         return (distances + self.stiffness * self._excess(rows) ** 2 / 2).sum((-2, -1))
 
+    def rise(self, rows: Rows, change: Rows) -> Float[Array, "*batch"]:
+        """`self(rows + change) - self(rows)`, without losing a small change to rounding."""
+        both = self._distance(rows + change) + self._distance(rows)
+        further = change * (2 * (rows - self.centre) + change) / both
+        before, after = self._excess(rows), self._excess(rows + change)
+        deeper = jnp.where(before * after > 0, change, after - before)
+        walls = self.stiffness * deeper * (after + before) / 2
+        return (self.pull * further + walls).sum((-2, -1))
+
     def curvature(self, rows: Rows) -> Rows:
         """Of the parabola that touches the distance from above, and of any wall that is hit."""
         return self.pull / self._distance(rows) + self.stiffness * (self._excess(rows) != 0)
