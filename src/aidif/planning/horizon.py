@@ -136,14 +136,14 @@ def refine(
     risks differ by less than rounding, and each runtime would choose differently.
     """
     first = rise(forecast.rows, forecast.effect(plans)).argmin()
-    best = (np.arange(len(plans)) == first)[:, None, None]
+    best, lengths = (np.arange(len(plans)) == first)[:, None, None], jnp.asarray(_LENGTHS)
 
     def step(now: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
         plan, rows = now
         move = newton_step(forecast.slopes, jax.grad(risk)(rows), curvature(rows))
         move = jnp.where(jnp.isfinite(move.sum()), move, 0).reshape(plan.shape)
         effect = forecast.effect(move[None])[0]
-        length = jnp.asarray(_LENGTHS)[rise(rows, _LENGTHS[:, None, None] * effect).argmin()]
+        length = lengths[rise(rows, lengths[:, None, None] * effect).argmin()]
         return (plan + length * move, rows + length * effect), None
 
     plan = (best * plans).sum(0)
