@@ -114,6 +114,8 @@ class TrainingConfig:
     """Plan over the whole response of mostly linear dynamics, or with a network and a critic."""
     levels: Annotated[int, Field(ge=0, le=64)] = 8
     """An action that took at most this many values in the logs keeps to them."""
+    encoder: bool = False
+    """Also fit the paper's encoder to discovered regimes, for `BeliefConfig.inference`."""
 
 
 PRESETS = {

@@ -17,7 +17,7 @@ def test_discovered_regimes_follow_the_dynamics_and_not_the_policy():
         levels.append(advance(levels[-1], action, "weak" if is_weak else "strong", random.normal()))
     logs = aidif.load_logs({"observations": np.array(levels), "actions": actions})
     monitor = aidif.train_monitor(
-        logs, config=aidif.TrainingConfig(effort=0.5, width=48), progress=False
+        logs, config=aidif.TrainingConfig(effort=0.5, width=48, encoder=True), progress=False
     )
     assert len(monitor.regime_names) == 2
     for inference, least in (("filter", 0.97), ("encoder", 0.9)):

@@ -34,6 +34,11 @@ class Machine:
         )
 
     @property
+    def discovered(self) -> bool:
+        """Whether the regimes were found in logs without labels, and so have only numbers."""
+        return self.regime_names == numbered("regime", len(self.regime_names))
+
+    @property
     def reading_names(self) -> tuple[str, ...]:
         """All that is measured."""
         return self.observation_names + self.disturbance_names

@@ -28,7 +28,9 @@ class Observer:
         if belief.frozen is not None:
             find_name(belief.frozen, world.machine.regime_names, "regime")
         if belief.inference == "encoder" and world.encoder is None:
-            raise AidifError("only a model trained without labels has an encoder to infer with")
+            raise AidifError(
+                "this model has no encoder; train without labels, with --encoder (encoder=True)"
+            )
         self.world = world
         self.belief_config = belief
         scaling = jax.device_get(world.scaling)

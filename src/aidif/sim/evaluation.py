@@ -166,7 +166,7 @@ class Evaluation:
         if not truths:
             return {}
         names = self.controller.regime_names
-        if self.controller.world.encoder is None:
+        if not self.controller.world.machine.discovered or set(truths) <= set(names):
             return {truth: names.index(truth) for truth in truths if truth in names}
         overlap = [
             sum(belief[np.array(trial.truth) == truth].sum(0) for trial, belief in self._beliefs)

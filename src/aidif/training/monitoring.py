@@ -46,8 +46,9 @@ def fit_monitor(trainer: Trainer, logs: Logs, config: TrainingConfig, seed: int)
         folds = Folds.single(fitted.world, fitted.held_out)
     architecture = replace(fitted.world.architecture, watches_only=True)
     world, misfit = with_norms(replace(fitted.world, architecture=architecture), folds)
-    steps = Budget.for_logs(logs, config).signature
-    world = signature.with_signature(trainer, world, whole, misfit, steps, key)
+    if logs.regime_names:
+        steps = Budget.for_logs(logs, config).signature
+        world = signature.with_signature(trainer, world, whole, misfit, steps, key)
     return fitted._replace(world=world)
 
 

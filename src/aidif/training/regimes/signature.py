@@ -42,7 +42,7 @@ def with_signature(
     judged by a signature of the other half, and that sets the weight, which may be nothing.
     """
     count, calibration = len(world.embeddings), world.calibration
-    if count == 1 or world.encoder or calibration.temperature > _FAINT:
+    if count == 1 or calibration.temperature > _FAINT:
         return world
     sample = Sample.of(data.with_history(1), CALIBRATION_STEPS * count)
     own = [sample.rows[sample.regimes == regime] for regime in range(count)]

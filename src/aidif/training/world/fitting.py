@@ -13,6 +13,7 @@ from aidif.belief.calibration import Calibration, Misfit, calibrate
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Episode, Logs
 from aidif.data.machine import Machine
+from aidif.data.recording import numbered
 from aidif.data.scaling import Affine, Scaling
 from aidif.model.dataset import Dataset, make_dataset, measure_scaling
 from aidif.model.world import Architecture, World, new_dynamics
@@ -72,7 +73,7 @@ def train_world(
         budget.depth,
         config.horizon or _HORIZON,
         config.discount or default_discount(scaling),
-        has_encoder=not names,
+        has_encoder=config.encoder and not names,
         has_sensor_filter=sensors is not None,
         late_actions=found.late_actions and scaling.history > 1,
     )
@@ -81,7 +82,8 @@ def train_world(
     if not names:
         network, data, held_out = merged(trainer, network, data, held_out, budget, keys[1])
         count = len(network[1])
-        names = tuple(f"regime_{index}" for index in range(count))
+        names = numbered("regime", count)
+    if architecture.has_encoder:
         encoder = fit_encoder(trainer, data, count, budget.encoder, keys[2])
 
     machine = replace(Machine.of(logs), regime_names=names)

@@ -7,6 +7,7 @@ import jax
 from aidif.config import TrainingConfig
 from aidif.data.episodes import Logs
 from aidif.data.machine import Machine
+from aidif.data.recording import numbered
 from aidif.model.dataset import Dataset
 from aidif.model.world import Architecture, World, new_world
 from aidif.training.budget import Budget
@@ -50,11 +51,11 @@ def linear_world(
         int(found.dynamics.gates is not None),
         horizon,
         discount=0.5,
-        has_encoder=not logs.regime_names and count > 1,
+        has_encoder=config.encoder and not logs.regime_names and count > 1,
         dynamics="linear",
         given=data.scaling.given,
     )
-    names = logs.regime_names or tuple(f"regime_{index}" for index in range(count))
+    names = logs.regime_names or numbered("regime", count)
     machine = replace(Machine.of(logs), regime_names=names)
     world = replace(new_world(machine, architecture, key), scaling=data.scaling)
     if not architecture.has_encoder:
