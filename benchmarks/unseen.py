@@ -1,7 +1,8 @@
-"""Returns in shifts that no log holds, with and without adaptation, and how soon `unknown` rises.
+"""Returns in shifts that no log holds: by default, without adaptation, and of the actor alone.
 
 python benchmarks/unseen.py halfcheetah ['logs/*']
 
+The last column is how soon `unknown` rises.
 Given logs, it also trains AIDIF and the RMA-style baseline on them.
 """
 
@@ -16,14 +17,15 @@ from aidif._util.intervals import estimate
 from aidif.sim.bodies import HALFCHEETAH
 from aidif.sim.shifted import make_env
 from aidif.study.baseline import scaled_logs
+from aidif.study.references import ActorAlone
 from aidif.study.rma import RmaConfig, train_rma
 from aidif.training.loop import Trainer
 
 START, STOP = 100, 200
 DEAD = "first_actuator=0"
-SHIFTS = {
-    name: {START: name} for name in ("gravity=2", "gravity=3", "gravity=7", DEAD, "torso_mass=1.5")
-} | {"gravity from 1 to 5": {START + i: f"gravity={1 + (i + 1) / 25}" for i in range(STOP - START)}}
+NAMES = "gravity=2", "gravity=3", "gravity=7", DEAD, "torso_mass=1.5", "slope=10", "damping=2"
+RAMP = {START + i: f"gravity={1 + (i + 1) / 25}" for i in range(STOP - START)}
+SHIFTS = {name: {START: name} for name in NAMES} | {"gravity from 1 to 5": RAMP}
 
 
 def run(controller: object, schedule: dict[int, str]) -> aidif.Evaluation:
@@ -36,6 +38,7 @@ def unknown(result: aidif.Evaluation) -> np.ndarray:
 
 def main(model: str, source: str | None = None) -> None:
     controllers = [aidif.load(model), aidif.load(model, belief=aidif.BeliefConfig(adapt=False))]
+    controllers.append(ActorAlone(controllers[0].model))
     if source:
         logs = aidif.load_logs(source)
         rma = train_rma(Trainer(), scaled_logs(logs), RmaConfig(), jax.random.key(0))

@@ -40,14 +40,14 @@ def test_state_information_matches_monte_carlo():
     )
 
 
-def steering(limit=None):
+def steering(limit=None, spread=0.5):
     """A push moves the machine left or right, by regime. Right pays, and effort costs."""
 
     def step(states, actions):
         moved = jnp.array([1.0, -1.0])[:, None, None] * actions
         load = None if limit is None else jnp.abs(moved) / limit
         utility = moved[..., 0] - 0.5 * actions[:, 0] ** 2
-        predicted = Gaussian(moved, jnp.full_like(moved, 0.25))
+        predicted = Gaussian(moved, jnp.full_like(moved, spread**2))
         return terms.Outcome(states, predicted, utility, jnp.ones_like(utility), load)
 
     return terms.Imagination(step, lambda states: jnp.zeros(states.shape[:2]), np.zeros(1))
@@ -58,19 +58,20 @@ def episode_return(information_weight, key):
     proposals = jnp.linspace(-1, 1, 9)[:, None, None]
 
     def step(log_belief, noise):
-        score = partial(terms.free_energy, steering(), jnp.zeros(1), log_belief)
+        score = partial(terms.free_energy, steering(spread=0.1), jnp.zeros(1), log_belief)
         task = Task(lambda *_: proposals, lambda plans: plans, score, None)
         plan, _ = choose_plan(task, jnp.zeros((1, 9, 1, 1)), config)
         push = plan[0, 0]
-        fit = -2 * (push + 0.5 * noise - jnp.array([push, -push])) ** 2
+        fit = -50 * (push + 0.1 * noise - jnp.array([push, -push])) ** 2
         return jax.nn.log_softmax(log_belief + fit), push - 0.5 * push**2
 
     return jax.lax.scan(step, jnp.log(jnp.ones(2) / 2), jax.random.normal(key, (10,)))[1].sum()
 
 
-def test_probing_pays_when_the_regime_is_hidden():
+def test_probing_pays_at_the_default_weight_when_the_regime_is_hidden():
     keys = jax.random.split(jax.random.key(0), 200)
-    timid, curious = (jax.vmap(partial(episode_return, w))(keys).mean() for w in (0.0, 2.0))
+    weights = 0.0, PlannerConfig().information_weight
+    timid, curious = (jax.vmap(partial(episode_return, w))(keys).mean() for w in weights)
     assert curious > timid + 2
 
 

@@ -66,7 +66,7 @@ def expect(
     model: Model, config: BeliefConfig, state: State, action: Float[Array, " action"]
 ) -> Float[Array, " observation"]:
     """The next scaled reading, under the dynamics as tracked."""
-    latent = _adapted(state, model.latents[state.percept.regimes.argmax()])
+    latent = likeliest(model, state)
     return model.predict(state.belief.readings, action, latent)[0].mean
 
 
@@ -79,13 +79,13 @@ def task(
     previous: Previous,
 ) -> Task:
     if inputs.orders.preference.given is not None:
-        latent = _adapted(state, model.latents[state.percept.regimes.argmax()])
+        latent = likeliest(model, state)
         denoiser = partial(_denoiser, model, config, state)
         return improvising.task(model, config, state, inputs, previous, latent, denoiser)
     log_regimes, targets = state.belief.inference.log_regimes, inputs.targets[0]
-    log_weights, likeliest = jax.lax.top_k(log_regimes, min(config.hypotheses, len(log_regimes)))
-    imagination = _imagination(model, _adapted(state, model.latents[likeliest]), targets)
-    score = partial(free_energy, imagination, state.belief.state, jax.nn.log_softmax(log_weights))
+    log_weights, regimes = jax.lax.top_k(log_regimes, min(config.hypotheses, len(log_regimes)))
+    imagined = imagination(model, _adapted(state, model.latents[regimes]), targets)
+    score = partial(free_energy, imagined, state.belief.state, jax.nn.log_softmax(log_weights))
     limits = inputs.orders.limits.scaled(model.world.scaling.action)
 
     def head(plans: Plans, steps: int) -> Plans:
@@ -118,10 +118,14 @@ def foresee(
     model: Model, config: BeliefConfig, state: State, disturbances: Array
 ) -> Float[Array, "horizon observation"]:
     """The scaled observations that the likeliest dynamics predict along the plan."""
-    latent = _adapted(state, model.latents[state.percept.regimes.argmax()])
+    latent = likeliest(model, state)
     plans = model.world.scaling.action.encode(state.decision.plan)[None]
-    imagination = _imagination(model, latent[None], model.skills.preference.target_range[0])
-    return roll_out(imagination, state.belief.state, plans, 1).observation.mean[:, 0, 0]
+    imagined = imagination(model, latent[None], model.skills.preference.target_range[0])
+    return roll_out(imagined, state.belief.state, plans, 1).observation.mean[:, 0, 0]
+
+
+def likeliest(model: Model, state: State) -> Float[Array, " latent"]:
+    return _adapted(state, model.latents[state.percept.regimes.argmax()])
 
 
 def _adapted(state: State, known: Float[Array, "*regime latent"]) -> Float[Array, "*regime latent"]:
@@ -129,7 +133,7 @@ def _adapted(state: State, known: Float[Array, "*regime latent"]) -> Float[Array
     return known + track.trust * (track.latent - known)
 
 
-def _imagination(
+def imagination(
     model: Model, latents: Float[Array, "regime latent"], targets: Float[Array, " target"]
 ) -> Imagination:
     return Imagination(

@@ -40,7 +40,7 @@ def reproduce(
     out
         The folder for logs, jobs and results.
     seeds
-        Training seeds for Table 1's rows on varied logs; up to 3 for AIDIF on paper logs.
+        Trainings for Table 1 and the ablations on varied logs; up to 3 for AIDIF on paper logs.
     logs
         REGIME=FILE for real D4RL and ODRL files, with nominal and gravity among them.
     only

@@ -34,7 +34,7 @@ class Test:
     planner: PlannerConfig = PRESETS["default"][1]
     schedule: tuple[tuple[int, str], ...] = ((100, "gravity"), (200, "nominal"))
     steps: int = PROTOCOL_STEPS
-    variant: Literal["", "told", "actor", "open loop"] = ""
+    variant: Literal["", "told", "actor", "mppi", "open loop"] = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Training:
 
 _BELIEF, _PLANNER = PRESETS["default"]
 _PAPER_BELIEF, _PAPER_PLANNER = PRESETS["paper"]
+MPPI = PlannerConfig(candidates=128, horizon=2)
+"""Horizons of 1, 3 and 10 scored less on the tuning seeds."""
 DEFAULT, PAPER = Test("default"), Test("paper preset", _PAPER_BELIEF, _PAPER_PLANNER)
 OTHER_SHIFTS = tuple(
     Test(regime, schedule=((100, regime), (200, "nominal")))
@@ -78,6 +80,7 @@ PLANNER_ABLATIONS = (
     *(Test(f"K = {k}", planner=replace(_PLANNER, candidates=k)) for k in (1, 2, 32)),
     Test("one unguided sample", planner=replace(_PLANNER, candidates=1, guided_steps=0)),
     Test("actor alone", variant="actor"),
+    Test("MPPI", planner=MPPI, variant="mppi"),
     Test("5 steps open-loop", variant="open loop"),
     Test("paper preset, ω = 0", _PAPER_BELIEF, replace(_PAPER_PLANNER, conditioning_weight=(0, 0))),
     Test("paper preset, guidance off", _PAPER_BELIEF, replace(_PAPER_PLANNER, guided_steps=0)),
@@ -114,7 +117,7 @@ def trainings(styles: list[str], seeds: int) -> Iterator[Training]:
     }
     for seed in range(seeds):
         for name, method, only in TABLE_1:
-            tests = (DEFAULT,) if seed else usual + further.get(name, ())
+            tests = (*((DEFAULT,) if seed else usual), *further.get(name, ()))
             yield Training(name, method, main, tests, only, seed)
     yield Training(RMA, "rma", main, usual)
     yield Training(TOLD, "teachers", main, usual)

@@ -26,7 +26,7 @@ from aidif.study.baseline import scaled_logs
 from aidif.study.diffuser import DiffuserConfig, train_diffuser
 from aidif.study.experiments import Scale, Test, Training
 from aidif.study.iql import IqlConfig, train_iql
-from aidif.study.references import ActorAlone, OpenLoop, Teacher, Told
+from aidif.study.references import ActorAlone, Mppi, OpenLoop, Teacher, Told
 from aidif.study.rma import RmaConfig, train_rma
 from aidif.training.budget import share_of_full_length
 from aidif.training.loop import Trainer
@@ -85,7 +85,8 @@ class Job:
     @property
     def _config(self) -> Any:
         if self.training.method not in BASELINES:
-            return TrainingConfig(effort=self.scale.effort, steps=self.scale.steps)
+            encoder = self.training.method == "unlabelled"
+            return TrainingConfig(effort=self.scale.effort, steps=self.scale.steps, encoder=encoder)
         config = BASELINES[self.training.method][1]
         return config._replace(steps=self.scale.steps or round(self.scale.effort * config.steps))
 
@@ -140,7 +141,7 @@ def _variant(made: Any, test: Test) -> Any:
         return Told(
             {name: Controller(made.model, b, test.planner) for name, b in beliefs.items()}, regimes
         )
-    kind = ActorAlone if test.variant == "actor" else Controller
+    kind = {"actor": ActorAlone, "mppi": Mppi}.get(test.variant, Controller)
     controller = kind(made.model, test.belief, test.planner)
     return OpenLoop(controller, 5, test.steps) if test.variant == "open loop" else controller
 
@@ -157,5 +158,5 @@ def _record(result: Evaluation) -> dict[str, Any]:
         "rewards": rewards[:300].round(2).tolist(),
     } | {
         name: summary[name]
-        for name in ("falls", "median_delay", "accuracy", "false_alarms_per_1000")
+        for name in ("falls", "stuck", "median_delay", "accuracy", "false_alarms_per_1000")
     }

@@ -1,18 +1,25 @@
 """Controllers to compare with that need no training of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from aidif.agent import critic
 from aidif.agent import step as agent
 from aidif.config import BeliefConfig, PlannerConfig
 from aidif.model.networks.policy import Policy
+from aidif.planning.free_energy import risk, roll_out
 from aidif.runtime.batch import Batch
 from aidif.runtime.controller import Controller
-from aidif.sim.sac import sample_actions
+
+_SPREAD, _CORRELATION, _TEMPERATURE = 0.8, 0.3, 0.1
+"""MPPI's, chosen on the tuning seeds. The temperature is a share of the spread of the risks."""
 
 
 class Batched:
@@ -29,21 +36,13 @@ class Batched:
 
 
 class Teacher(Batched):
+    """Its likeliest action, without the noise that it made the logs with."""
+
     def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+        self._mode = jax.jit(policy.mode)
 
-    def batch(self, seeds: Sequence[int]) -> "_TeacherBatch":
-        return _TeacherBatch(self.policy, seeds)
-
-
-class _TeacherBatch:
-    def __init__(self, policy: Policy, seeds: Sequence[int]) -> None:
-        self.policy, self.randoms = policy, list(map(np.random.default_rng, seeds))
-
-    def act(self, observations: np.ndarray, applied: np.ndarray | None = None) -> np.ndarray:
-        size = len(self.policy.body.last.bias) // 2
-        noise = np.stack([random.standard_normal(size, np.float32) for random in self.randoms])
-        return np.asarray(sample_actions(self.policy, observations, noise))
+    def batch(self, seeds: Sequence[int]) -> Any:
+        return SimpleNamespace(act=lambda rows, applied=None: np.asarray(self._mode(rows)))
 
 
 class Told(Batched):
@@ -69,27 +68,51 @@ class _ToldBatch:
         return np.asarray(self.applied)
 
 
-def _act_without_planning(
+def _step(
+    choose: Callable[[Any, agent.State, agent.Inputs], Array],
     model: Any,
     belief_config: BeliefConfig,
     config: PlannerConfig,
     state: agent.State,
     inputs: agent.Inputs,
 ) -> agent.State:
+    """AIDIF's filter and adaptation, with another way to `choose` a scaled plan."""
     last = state.decision
     applied = jnp.where(jnp.isfinite(inputs.applied), inputs.applied, last.plan[0])
     state = agent.observe(model, belief_config, state, inputs.observation, applied)
-    action = model.hint(critic.context(model, state, inputs.targets[0]))
-    plan = last.plan.at[0].set(model.world.scaling.action.decode(action))
-    return state._replace(
-        acted=jnp.bool(True), decision=last._replace(plan=plan, left=jnp.int32(1))
-    )
+    plan = model.world.scaling.action.decode(choose(model, state, inputs))
+    decision = last._replace(plan=jnp.broadcast_to(plan, last.plan.shape), left=jnp.int32(1))
+    return state._replace(acted=jnp.bool(True), decision=decision)
+
+
+def _actor(model: Any, state: agent.State, inputs: agent.Inputs) -> Array:
+    return model.hint(critic.context(model, state, inputs.targets[0]))
+
+
+def _path_integral(model: Any, state: agent.State, inputs: agent.Inputs) -> Array:
+    last = model.world.scaling.action.encode(state.decision.plan)
+    lags = np.abs(np.subtract.outer(*[np.arange(len(last))] * 2))
+    noise = np.linalg.cholesky(_CORRELATION**lags) @ inputs.noise[0, :, : len(last)]
+    plans = jnp.clip(jnp.concatenate([last[1:], last[-1:]]) + _SPREAD * noise, -1, 1)
+    imagination = critic.imagination(model, critic.likeliest(model, state)[None], inputs.targets[0])
+    outcomes = roll_out(imagination, state.belief.state, plans, 1)
+    risks = risk(outcomes, imagination.value(outcomes.state[-1]))[0]
+    return jnp.tensordot(jax.nn.softmax(-risks / (_TEMPERATURE * risks.std() + 1e-9)), plans, 1)
 
 
 class ActorAlone(Controller):
-    """The mean action of the critic's actor, under the same filter."""
+    """The mean action of the critic's actor."""
 
-    _algorithm = staticmethod(_act_without_planning)
+    _algorithm = staticmethod(partial(_step, _actor))
+
+
+class Mppi(Controller):
+    """Model-predictive path integral control (Williams et al., 2017) on the learned dynamics.
+
+    It uses no actor or denoiser. It gets the critic, without which it soon flips the body over.
+    """
+
+    _algorithm = staticmethod(partial(_step, _path_integral))
 
 
 class OpenLoop(Batched):

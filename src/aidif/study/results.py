@@ -76,14 +76,16 @@ class Results:
         return Table((f"On {style} logs", "Seeds", *_SCORES, "Published"), rows)
 
     def ablations(self, tests: Sequence[Test], name: str = names.LABELLED) -> Table:
-        """All on the first training seed."""
         rows = []
         for test in tests:
-            for record in self.records(name, test.name)[:1]:
-                detection = (record["median_delay"], record["false_alarms_per_1000"])
-                figures = ("–" if value is None else f"{value:.3g}" for value in detection)
-                rows.append((test.name, *self._scores(name, test.name, seeds=1), *figures))
-        return Table(("Setting", *_SCORES, "Median delay", "False alarms per 1,000"), rows)
+            if records := self.records(name, test.name):
+                detection = (
+                    [record[key] for record in records if record[key] is not None]
+                    for key in ("median_delay", "false_alarms_per_1000")
+                )
+                figures = (f"{np.median(values):.3g}" if values else "–" for values in detection)
+                rows.append((test.name, len(records), *self._scores(name, test.name), *figures))
+        return Table(("Setting", "Seeds", *_SCORES, "Median delay", "False alarms per 1,000"), rows)
 
     def other_tasks(self) -> Table:
         rows = []
@@ -120,13 +122,9 @@ class Results:
             ("Training", "Core-minutes"), [(k, f"{np.median(v):.1f}") for k, v in minutes.items()]
         )
 
-    def _scores(
-        self, name: str, test: str, style: str = "", seeds: int | None = None
-    ) -> tuple[Estimate | str, ...]:
-        records = self.records(name, test, style)[:seeds]
-        windows = (
-            self.returns(name, test, window, style)[:seeds] for window in (BEFORE, DURING, TOTAL)
-        )
+    def _scores(self, name: str, test: str, style: str = "") -> tuple[Estimate | str, ...]:
+        records = self.records(name, test, style)
+        windows = (self.returns(name, test, window, style) for window in (BEFORE, DURING, TOTAL))
         return (*map(across_seeds, windows), _share(records, "falls"), _share(records, "stuck"))
 
 
