@@ -147,6 +147,9 @@ def compare(
             f"{np.mean(shares <= TOLERANCE):.2%} of {len(shares):,} | "
             f"{np.median(shares):.0e}, {shares.max():.0e} |"
         )
+    for name, found in shadowed.gaps.items():
+        share = np.mean(np.max(found, 1) <= TOLERANCE)
+        print(f"{name}: {share:.2%} of steps are within 1e-4 in the actions' own units")
     print(sizes(folder))
 
 
