@@ -25,7 +25,9 @@ class Episode:
     regimes: Int[np.ndarray, " steps"] | None = None
     """For each transition, an index into `Logs.regime_names`."""
     source: str = ""
+    """The file that it came from."""
     first_row: int = 0
+    """Where in `source` it starts."""
     times: Float[np.ndarray, " steps+1"] | None = None
     """Seconds: the time column's own values, or since the first row if it holds dates."""
     disturbances: Float[np.ndarray, "steps+1 disturbance"] | None = None
@@ -36,6 +38,7 @@ class Episode:
 
     @property
     def readings(self) -> Float[np.ndarray, "steps+1 observation+disturbance"]:
+        """The observations, then the disturbances."""
         if self.disturbances is None:
             return self.observations
         return np.hstack([self.observations, self.disturbances])
@@ -71,6 +74,7 @@ class Logs:
     units: dict[str, str] = field(default_factory=dict)
     """Physical units by channel name, where the logs say."""
     cuts: tuple[Cut, ...] = field(default=(), repr=False)
+    """Where episodes were split although no flag said so."""
     disturbance_names: tuple[str, ...] = ()
     """Measured inputs that the controller cannot move."""
     set_points: dict[str, str] = field(default_factory=dict)
@@ -78,6 +82,7 @@ class Logs:
     angles: dict[str, float] = field(default_factory=dict)
     """For an observation that wraps, one full turn in the log's units."""
     notes: tuple[Note, ...] = field(default=(), repr=False)
+    """What loading left out or changed, and why."""
 
     @property
     def transitions(self) -> int:

@@ -26,9 +26,14 @@ class Conduct:
 
 @settings
 class Verdict:
+    """What rehearsal expects of a controller, beside the one that made its logs."""
+
     grade: Grade
+    """`better`, `unproven` or `unfit`."""
     reasons: tuple[str, ...]
+    """One sentence each."""
     predicted: Conduct | None = None
+    """Its `error`, `offset`, `travel` and share of steps `outside` a `keep`, by channel."""
     logged: Conduct | None = None
     """Of the controller that made the logs."""
     cost: float | None = None

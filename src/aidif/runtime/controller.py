@@ -53,7 +53,9 @@ class Controller(Observer):
     ) -> None:
         super().__init__(model.world, belief or BeliefConfig())
         horizon, actions = model.world.architecture.horizon, len(self.action_names)
-        self.model, self.verdict = model, verdict
+        self.model = model
+        self.verdict = verdict
+        """Whether training expects it to beat the controller that made the logs, and why."""
         self._on_host = jax.device_get(model)
         self._stepped = eqx.tree_at(lambda model: model.world, model, self._centred)
         self.planner_config = planner or PlannerConfig()

@@ -27,6 +27,7 @@ class Report:
 
     @property
     def belief(self) -> dict[str, float]:
+        """Each regime's probability."""
         return dict(zip(self._machine.regime_names, self.percept.regimes.tolist(), strict=True))
 
     @property
@@ -68,6 +69,8 @@ class Report:
 
 
 class ControlReport(Report):
+    """About one decision."""
+
     def __init__(
         self, machine: Machine, state: State, fault: str | None, foresee: Callable[[], Array]
     ) -> None:
@@ -87,6 +90,7 @@ class ControlReport(Report):
 
     @property
     def risk(self) -> float:
+        """The chosen plan's expected cost by the goal; lower is better."""
         return float(self._decision.energy.risk)
 
     @property

@@ -75,6 +75,8 @@ Term = Reward | Maximize | Target | Keep | Cost | Smooth
 
 @dataclass(frozen=True)
 class Goal:
+    """A sum of terms, such as `target("temp", 46) + smooth("heater", 2)`."""
+
     terms: tuple[Term, ...]
     cost_function: CostFunction | None = None
 
