@@ -172,7 +172,7 @@ def new_skills(world: World, goal: Goal, limits: Limits, key: PRNGKeyArray) -> S
             jnp.ones((2, targets)),
             Affine.identity(),
             jnp.zeros(()),
-            jnp.full(len(goal.keeps), 3.0),
+            jnp.full(len(goal.keeps), 3.0, jnp.float32),
         ),
         limits,
         Denoiser(context, architecture.horizon * scaling.actions, scaling.actions, width, keys[0]),
