@@ -1,7 +1,8 @@
 import json
 import os
-import time
+import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from aidif import evaluate, load_logs
 from aidif._util.intervals import across_seeds, estimate
 from aidif.study.baseline import scaled_logs
 from aidif.study.claims import verdicts
-from aidif.study.executors import executor
-from aidif.study.experiments import BUDGETS
+from aidif.study.executors import executor, run_all
+from aidif.study.experiments import BUDGETS, TOLD
 from aidif.study.jobs import BASELINES
 from aidif.study.page import write_results_page
 from aidif.study.results import Results
@@ -43,27 +44,46 @@ def test_baselines_learn_from_a_competent_policy(method):
     assert evaluate(baseline, lambda: Leak({0: "strong"}), 10).total.low > logged.total.high
 
 
-def test_dask_survives_a_killed_worker_and_matches_a_local_run(tmp_path):
-    study = partial(run_study, scale=BUDGETS["tiny"], only=["told", "IQL, nominal"], progress=False)
-    with executor(workers=2) as pool:
-        local = study(pool, tmp_path / "local")
+def test_a_study_s_jobs_can_be_sent_away_and_are_never_redone(tmp_path):
+    class Sending(ThreadPoolExecutor):
+        def submit(self, job):
+            return super().submit(pickle.loads(pickle.dumps(job)))
+
+    scale, only = replace(BUDGETS["tiny"], log_fraction=0.001), ["told", "IQL, nominal"]
+    with Sending(1) as pool:
+        study = partial(run_study, pool, tmp_path, scale, only=only, progress=False)
+        first = study()
         stamps = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")}
-        assert study(pool, tmp_path / "local") == local
+        assert [run["name"] for run in first["runs"]] == [TOLD, "IQL, nominal logs"]
+        assert study() == first
         assert stamps == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")}
+
+
+def test_local_jobs_run_in_other_processes_and_keep_their_order():
+    with executor(workers=2) as pool:
+        jobs = [os.getpid, *(partial(pow, n, 2) for n in range(4))]
+        process, *squares = run_all(pool, jobs, "", progress=False)
+    assert process != os.getpid()
+    assert squares == [0, 1, 4, 9]
+
+
+def test_dask_reruns_the_job_of_a_killed_worker(tmp_path):
+    killed = tmp_path / "killed"
+
+    def square(number):
+        if number == 2 and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), 9)
+        return number**2
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
         LocalCluster(n_workers=2, **options) as cluster,
         executor(cluster.scheduler_address) as pool,
-        ThreadPoolExecutor(1) as background,
     ):
-        running = background.submit(study, pool, tmp_path / "dask")
-        while not (busy := [w for w in list(cluster.scheduler.workers.values()) if w.processing]):
-            assert not running.done(), running.result()
-            time.sleep(0.05)
-        os.kill(busy[0].pid, 9)
-        distributed = running.result()
-    assert [run["tests"] for run in distributed["runs"]] == [run["tests"] for run in local["runs"]]
+        squares = run_all(pool, [partial(square, n) for n in range(4)], "", progress=False)
+    assert killed.exists()
+    assert squares == [0, 1, 4, 9]
 
 
 def test_the_committed_results_build_their_page(tmp_path):
