@@ -8,6 +8,12 @@ from hypothesis import settings
 import aidif
 from aidif.study.toy import GAINS, random_log
 
+# Small models take far longer to compile than to run. A controller's step sets its own options.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0"
+    + (" --xla_cpu_use_fusion_emitters=false" if jax.__version_info__ < (0, 11) else ""),
+)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
