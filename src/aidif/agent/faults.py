@@ -109,7 +109,7 @@ def screen(
     # early. It then keeps what it is owed, and learns nothing that could explain it away.
     was_doubted, coarse = repeat & before.doubted, guard.patience >= NEVER
     owed = jnp.where(was_doubted | (repeat & (jnp.abs(error) > guard.surprise)), -error, owed)
-    doubted = was_doubted | (coarse & (jnp.abs(owed) > _grain(guard)))
+    doubted = ~was_faulty & (was_doubted | (coarse & (jnp.abs(owed) > _grain(guard))))
     slack = jnp.where(was_doubted, guard.slack / 2, guard.slack)
     expected += jnp.where(doubted, owed + error, 0)
 
