@@ -8,6 +8,7 @@ It needs `cc`, and `arm-none-eabi-gcc` for the sizes on a Cortex-M7.
 import runpy
 import shlex
 import subprocess
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,6 @@ from aidif.sim.plants.tables import plant_roles
 from aidif.sim.plants.tank import TANK, write_historian
 from aidif.sim.plants.trained import Trained, plant_goal
 from aidif.sim.shifted import make_env
-from aidif.study.speed import time_side_by_side
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CController = runpy.run_path(f"{EXAMPLES}/c_control.py")["CController"]
@@ -34,6 +34,7 @@ CORTEX_M7 = (
     "arm-none-eabi-gcc -mcpu=cortex-m7 -mfpu=fpv5-sp-d16 -mfloat-abi=hard -O2 "
     "-Wall -Wextra -Werror -fstack-usage"
 )
+TIMED_STEPS, TURNS = 1000, 10
 TOLERANCE = 1e-4
 """As a share of half of each action's range."""
 
@@ -87,6 +88,18 @@ class Shadowed:
         return action
 
 
+def median_times(runtimes: dict[str, Any], steps: list[tuple[Any, dict]]) -> dict[str, float]:
+    """Milliseconds of processor time, which leaves out waiting for a busy core. They take turns."""
+    times: dict[str, list[float]] = {name: [] for name in runtimes}
+    for part in np.array_split(np.arange(len(steps)), TURNS):
+        for name, runtime in runtimes.items():
+            for observation, measured in (steps[index] for index in part):
+                start = time.process_time()
+                runtime.act(observation, **measured)
+                times[name].append(time.process_time() - start)
+    return {name: 1e3 * float(np.median(each)) for name, each in times.items()}
+
+
 def run(command: str, folder: Path) -> str:
     arguments = shlex.split(command)
     return subprocess.run(
@@ -132,18 +145,13 @@ def compare(
         exports["ONNX Runtime"] = Exported(runtime(f"{folder}/model.onnx"))
     shadowed = Shadowed(controller, exports)
     scores = {name: score(each) for name, each in ({"act": shadowed} | exports).items()}
-
-    def replayed(each: Any) -> Callable[[Any], Any]:
-        return lambda step: each.act(shadowed.seen[step][0], **shadowed.seen[step][1])
-
     shadowed.reset()
-    acts = {name: replayed(each) for name, each in ({"act": controller} | exports).items()}
-    times = time_side_by_side(acts, np.arange(min(3000, len(shadowed.seen))), np.inf)
-    print(f"| act | {scores['act']} | {times['act'].p50:.3f} | | |")
+    times = median_times({"act": controller} | exports, shadowed.seen[:TIMED_STEPS])
+    print(f"| act | {scores['act']} | {times['act']:.3f} | | |")
     for name, found in shadowed.gaps.items():
         shares = (found / (np.ptp([*controller.limits.values()], axis=1) / 2)).max(1)
         print(
-            f"| {name} | {scores[name]} | {times[name].p50:.3f} | "
+            f"| {name} | {scores[name]} | {times[name]:.3f} | "
             f"{np.mean(shares <= TOLERANCE):.2%} of {len(shares):,} | "
             f"{np.median(shares):.0e}, {shares.max():.0e} |"
         )
