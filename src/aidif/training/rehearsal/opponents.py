@@ -5,6 +5,7 @@ from jaxtyping import Float
 
 from aidif.training.world.identification import Identified
 from aidif.training.world.moments import FOLDS, LEAST_VARIANCE, Moments, Sample
+from aidif.training.world.survey import given_features
 
 _ROWS = 100_000
 
@@ -22,6 +23,8 @@ def draw_opponents(
     # Inputs that follow exactly from others would only give a machine modes of its own. An action
     # that does so, as under feedback, is just what the logs leave open.
     past = np.r_[0, 1 + actions : moments.features]
+    # A logged target moves the machine only through the actions.
+    past = past[~given_features(moments, found.data.scaling)[past]]
     kept = np.union1d(past[moments.keeping(past).novel()], np.arange(1 + actions))
     squares = moments.keeping(kept).split()[0]
     rows, sums = squares[:, :1, :1] + 1e-9, squares[:, :1, 1:]

@@ -149,13 +149,18 @@ def _delays(moments: Moments, scaling: Scaling, window: int) -> np.ndarray:
 def excitation(moments: Moments, scaling: Scaling) -> np.ndarray:
     """As in `Survey`. A logged target explains nothing here: its leaps do excite the machine."""
     actions, width = 1 + np.arange(scaling.actions), scaling.observations + scaling.actions
-    given = np.isin((np.arange(moments.features) - 1) % width - scaling.actions, scaling.given)
-    given[0], squares = False, moments.split()[0]
+    given, squares = given_features(moments, scaling), moments.split()[0]
     now, last = actions, actions + width
     moves = squares[:, now, now] - 2 * squares[:, now, last] + squares[:, last, last]
     ridge = 1e-12 * moments.steps * np.eye((~given).sum())
     left = 1 / np.linalg.inv(squares[:, ~given][..., ~given] + ridge)[:, now, now]
     return np.clip(left.sum(0) / (moves.sum(0) + 1e-7 * moments.steps), 0, 1)
+
+
+def given_features(moments: Moments, scaling: Scaling) -> Bool[np.ndarray, " features"]:
+    """Which of the inputs are a logged target's present or past values."""
+    width, features = scaling.observations + scaling.actions, np.arange(moments.features)
+    return np.isin((features - 1) % width - scaling.actions, scaling.given) & (features > 0)
 
 
 def _noise(weights: np.ndarray, errors: np.ndarray, scaling: Scaling, window: int) -> np.ndarray:
