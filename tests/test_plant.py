@@ -87,6 +87,12 @@ def test_it_beats_the_pi_by_about_as_much_as_its_verdict_says(tank):
     assert verdict.predicted.error["temp"] < verdict.logged.error["temp"]
 
 
+def test_short_logs_prove_no_gain():
+    logs = aidif.load_logs({"usual": operate(Pi(), set_points(0, 10))}, **ROLES)
+    verdict = aidif.train(logs, aidif.target("temp", 45, tolerance=0.1), progress=False).verdict
+    assert verdict.grade == "unproven" and any("too short" in text for text in verdict.reasons)
+
+
 def test_a_push_that_no_log_holds_leaves_no_offset_and_no_fault(tank):
     push, steady = 15 * (np.arange(300) > 50), np.full(300, 20)
     table = operate(driver(tank), np.full(300, 45), push=push, inlets=steady)

@@ -83,6 +83,7 @@ def judge_regulator(
         ratios = 1 + (spent(played) - gained - theirs) / np.maximum(theirs, np.median(theirs) / 4)
         cost = float(ratios.mean())
         findings.append(_about_cost(cost, float(ratios.std(ddof=1) / np.sqrt(len(ratios)))))
+        findings += _about_length(int((found.data.remaining > 0).sum()), int(counted.sum()))
         findings += _about_errors(model, played, replays)
         findings += _about_changes(model, play(model, changes), replays)
     else:
@@ -212,6 +213,16 @@ def _about_cost(cost: float, scatter: float) -> Finding:
     if cost > _UNFIT:
         return "unfit", f"{text} Log a test run with `aidif excite`, or loosen the goal's limits."
     return "unproven", f"{text} That is no clear gain."
+
+
+def _about_length(logged: int, rehearsed: int) -> Iterator[Finding]:
+    """On shorter logs the predicted cost says little about the true one."""
+    if logged < rehearsed:
+        yield (
+            "unproven",
+            f"The logs are too short to prove a gain: {_REPLAYS} separate stretches need "
+            f"{rehearsed:,} steps.",
+        )
 
 
 def _about_errors(model: Regulator, played: Played, replays: Replays) -> Iterator[Finding]:
