@@ -48,7 +48,8 @@ def test_a_cost_function_in_any_units(tmp_path):
     logs = aidif.load_logs(
         {"one": {"observations": 5e3 + 1e3 * log["observations"], "actions": 1e-3 * log["actions"]}}
     )
-    aidif.train(logs, aidif.cost(cost), **SMALL).save(tmp_path / "a.aidif")
+    config = aidif.TrainingConfig(effort=0.15, width=32)
+    aidif.train(logs, aidif.cost(cost), config=config, progress=False).save(tmp_path / "a.aidif")
     with pytest.raises(aidif.AidifError, match="cost=function"):
         aidif.load(tmp_path / "a.aidif")
     controller, level = aidif.load(tmp_path / "a.aidif", cost=cost), np.zeros(1)
