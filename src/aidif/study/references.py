@@ -39,7 +39,7 @@ class Teacher(Batched):
     """Its likeliest action, without the noise that it made the logs with."""
 
     def __init__(self, policy: Policy) -> None:
-        self._mode = jax.jit(policy.mode)
+        self._mode = partial(jax.jit(Policy.mode), policy)
 
     def batch(self, seeds: Sequence[int]) -> Any:
         return SimpleNamespace(act=lambda rows, applied=None: np.asarray(self._mode(rows)))
