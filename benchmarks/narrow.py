@@ -14,7 +14,8 @@ from aidif.sim.bodies import HALFCHEETAH, PROTOCOL_STEPS
 from aidif.sim.collect import Recipe, Style, collect
 from aidif.sim.shifted import make_env
 from aidif.sim.teachers import load_teachers, train_teachers
-from aidif.study.references import ActorAlone, Teacher, Told
+from aidif.study.experiments import MPPI
+from aidif.study.references import ActorAlone, Mppi, Teacher, Told
 
 THREE = ("nominal", "gravity", "friction")
 
@@ -54,6 +55,7 @@ def main(
     for name, rival in {
         "AIDIF": controller,
         "Actor alone": ActorAlone(controller.model),
+        "MPPI": Mppi(controller.model, planner=MPPI),
         "Told teachers": Told(teachers, schedule),
     }.items():
         env = partial(make_env, body, schedule)
