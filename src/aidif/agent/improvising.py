@@ -20,10 +20,15 @@ from aidif.planning.planner import Task
 from aidif.planning.sampler import Denoise, Plans
 
 _ROLLOUT = 6
+"""Steps. Long enough for an action to show in a speed, and short enough for the model to hold."""
 _LEAST_EFFORT = 0.3
+"""Proposals are scaled from full effort down to this: a new goal may want less of the same."""
 _STRIDE = 0.4
+"""Of the guidance step. Proposals made for another goal lie further from the optimum than usual."""
 _DOUBT = 0.3
+"""The price of disagreement between the two dynamics, as in training."""
 _OFFSET_RATE, _WIDEST_OFFSET = 0.05, 1.0
+"""An integrator on the target's error: slower than a gait's cycle, and within one logged spread."""
 
 
 def task(

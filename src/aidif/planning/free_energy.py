@@ -79,7 +79,7 @@ def free_energy(
     if isinstance(noise := imagination.sensor_variance, jax.core.Tracer) or np.asarray(noise).any():
         information += belief @ state_information(outcomes.observation, noise)
     if outcomes.load is not None:
-        # Probing earns nothing where it would break a chance constraint.
+        # Information must not tempt the planner into breaking a `keep`.
         information *= (belief[:, None, None] * outcomes.load).sum(1).max((0, 2)) <= 1
     return FreeEnergy(belief @ risk(outcomes, imagination.value(outcomes.state[-1])), information)
 
