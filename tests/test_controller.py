@@ -6,6 +6,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from gymnasium.wrappers import TimeLimit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -228,6 +229,12 @@ def test_orders_beyond_the_logs_are_refused_and_change_nothing(pump):
         with pytest.raises(aidif.AidifError, match=cause):
             order()
     assert (pump.goal, pump.limits) == (goal, limits)
+
+
+def test_an_episode_that_ends_early_is_no_frozen_sensor(pump):
+    lengths = iter([3, 50])
+    result = aidif.evaluate(pump, lambda: TimeLimit(Leak({0: "strong"}), next(lengths)), 2)
+    assert [len(trial.rewards) for trial in result.trials] == [3, 50]
 
 
 def test_predict_has_a_report_and_is_reset(pump):

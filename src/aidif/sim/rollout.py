@@ -86,6 +86,10 @@ def run_episodes(
             percepts.append(batch.percept)
         if not running or step == steps:
             break
+        if hasattr(batch, "restart"):
+            # An episode that has ended repeats its last reading, which would become a fault.
+            for row in set(range(len(trials))) - running:
+                batch.restart(row, 0)
         running = {i for i in running if _advance(trials[i], envs[i], actions[i])}
         on_step(step + 1)
     else:
