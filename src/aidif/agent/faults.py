@@ -21,6 +21,7 @@ SETTLING, FADING = 5, 0.97
 """A coarse reading's first repeats follow any move. Later errors count for some thirty steps."""
 _DOUBTFUL = 1 / 12
 """The share of its slack that a reading may owe without doubt, if that exceeds its resolution."""
+_ROUNDING = 1e-5
 _RELEASE = 0.25
 """A reading that jumped is sound again within this share of a jump from its prediction."""
 
@@ -85,7 +86,9 @@ def screen(
     lost, was_faulty = ~(jnp.abs(reading) < WILDEST), before.kinds > 0
     reading, read = jnp.where(lost, before.last, reading), before.last < WILDEST
     step = jnp.where(read, jnp.abs(scaling.wrap(reading - before.last)), 0)
-    repeat = read & ~lost & (step == 0)
+    # A sensor at the end of its scale repeats the most extreme value of the logs, and is sound.
+    saturated = jnp.abs(reading - guard.logged).min(0) < _ROUNDING
+    repeat = read & ~lost & (step == 0) & ~saturated
     repeats = repeat * (before.repeats + 1)
     stir = jnp.maximum(step, jnp.where(before.stir < NEVER, before.stir / 2, 0))
     stir = jnp.where(step > 0, stir, before.stir)
