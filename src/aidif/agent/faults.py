@@ -19,6 +19,8 @@ from aidif.model.guard import NEVER, Guard
 FEWEST_REPEATS = 3
 SETTLING, FADING = 5, 0.97
 """A coarse reading's first repeats follow any move. Later errors count for some thirty steps."""
+BEYOND_NOISE = 6.0
+"""Times the spread of one step's error; or, for movement that is owed, times a usual step."""
 _DOUBTFUL = 1 / 12
 """The share of its slack that a reading may owe without doubt, if that exceeds its resolution."""
 _ROUNDING = 1e-5
@@ -110,8 +112,10 @@ def screen(
     owed = jnp.where((repeats > SETTLING) & ~suspect, FADING * before.owed - error, 0)
     # Chasing the last step of a stuck reading would wind the action up, so a prediction stands in
     # early. It then keeps what it is owed, and learns nothing that could explain it away.
-    was_doubted, coarse = repeat & before.doubted, guard.patience >= NEVER
-    owed = jnp.where(was_doubted | (repeat & (jnp.abs(error) > guard.surprise)), -error, owed)
+    was_doubted = repeat & before.doubted
+    coarse = (guard.patience >= NEVER) & (BEYOND_NOISE * guard.resolution > guard.surprise)
+    startled = coarse & repeat & (jnp.abs(error) > guard.surprise)
+    owed = jnp.where(was_doubted | startled, -error, owed)
     doubted = ~was_faulty & (was_doubted | (coarse & (jnp.abs(owed) > _grain(guard))))
     slack = jnp.where(was_doubted, guard.slack / 2, guard.slack)
     expected += jnp.where(doubted, owed + error, 0)

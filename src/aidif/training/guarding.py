@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from aidif._util.compiling import quick_jit
 from aidif._util.numerics import on_cpu
-from aidif.agent.faults import FADING, FEWEST_REPEATS, SETTLING
+from aidif.agent.faults import BEYOND_NOISE, FADING, FEWEST_REPEATS, SETTLING
 from aidif.agent.step import USUAL_REACH, AnyModel
 from aidif.data.episodes import Logs
 from aidif.model.dataset import Dataset, make_dataset, sampled
@@ -32,8 +32,6 @@ _CHANCE, _MOST_REPEATS = 1e-7, 20
 """Of a sound channel's repeats. One that takes longer to rule out is too coarse to show noise."""
 _MARGIN = 2.0
 """Over the most that the logs held."""
-_BEYOND_NOISE = 6.0
-"""Times the spread of one step's error; or, for movement that is owed, times a usual step."""
 _LEAST_TRUST, _USEFUL = 14, 0.25
 """A prediction stands in for the rest of a plan of the paper's length; then, up to the horizon, for
 as long as held-out forecasts miss by under this share of the channel's spread."""
@@ -65,12 +63,12 @@ def fit_guard(
     patience = np.maximum(np.log(_CHANCE) / np.log(chance), _MARGIN * repeats.max(0) + 1)
     patience = np.where(patience > _MOST_REPEATS, NEVER, np.ceil(patience).clip(FEWEST_REPEATS))
     usual = np.maximum(np.asarray(scaling.change), resolution)
-    slack = np.maximum(_MARGIN * owed.max(0), _BEYOND_NOISE * usual)
+    slack = np.maximum(_MARGIN * owed.max(0), BEYOND_NOISE * usual)
 
     jump, patience, slack = (np.where(watched, x, NEVER) for x in (jump, patience, slack))
     reach = np.maximum(_MARGIN * abs(np.asarray(data.actions)).max(0), USUAL_REACH)
     allowed = np.full_like(logged, NEVER) * [[-1], [1]]
-    surprise, trust = _BEYOND_NOISE * noise, _trust(world, held_out)
+    surprise, trust = BEYOND_NOISE * noise, _trust(world, held_out)
     parts = allowed, logged, jump, resolution, surprise, patience, slack, trust, reach
     guard = Guard(*map(jnp.float32, parts))
     if before is not None:
