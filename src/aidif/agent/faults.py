@@ -85,7 +85,7 @@ def screen(
     predict: Callable[[Belief], Float[Array, " observation"]],
 ) -> tuple[Screen, Belief, Float[Array, " observation"]]:
     """Also return the belief with its history mended, and the prediction that may stand in."""
-    lost, was_faulty = ~(jnp.abs(reading) < WILDEST), before.kinds > 0
+    lost = ~(jnp.abs(reading) < WILDEST)
     reading, read = jnp.where(lost, before.last, reading), before.last < WILDEST
     step = jnp.where(read, jnp.abs(scaling.wrap(reading - before.last)), 0)
     # A sensor at the end of its scale repeats the most extreme value of the logs, and is sound.
@@ -110,23 +110,13 @@ def screen(
     expected = jnp.where(belief.started, predict(belief), scaling.latest(belief.readings))
     error = scaling.wrap(reading - expected)
     owed = jnp.where((repeats > SETTLING) & ~suspect, FADING * before.owed - error, 0)
-    # Chasing the last step of a stuck reading would wind the action up, so a prediction stands in
-    # early. It then keeps what it is owed, and learns nothing that could explain it away.
-    was_doubted = repeat & before.doubted
-    coarse = (guard.patience >= NEVER) & (BEYOND_NOISE * guard.resolution > guard.surprise)
-    startled = coarse & repeat & (jnp.abs(error) > guard.surprise)
-    owed = jnp.where(was_doubted | startled, -error, owed)
-    doubted = ~was_faulty & (was_doubted | (coarse & (jnp.abs(owed) > _grain(guard))))
-    slack = jnp.where(was_doubted, guard.slack / 2, guard.slack)
+    owed, doubted, stuck = _standstill(guard, before, repeat, error, owed)
     expected += jnp.where(doubted, owed + error, 0)
 
-    leapt, unexpected = step > guard.jump, jnp.abs(error) > guard.jump
-    remote = (reading < guard.logged[0] - guard.jump) | (reading > guard.logged[1] + guard.jump)
-    still_off = (before.kinds == Kind.JUMPED.value) & (jnp.abs(error) > _RELEASE * guard.jump)
     tests = [
-        (jnp.abs(owed) > slack) | (repeat & (before.kinds == Kind.STUCK.value)),
+        stuck,
         abrupt & (repeats >= guard.patience),
-        (unexpected & ((leapt & ~was_faulty) | (remote & was_faulty))) | (still_off & ~leapt),
+        _jumped(guard, before, reading, step, error),
         (reading < guard.allowed[0]) | (reading > guard.allowed[1]),
         lost,
     ]
@@ -152,6 +142,32 @@ def probe(guard: Guard, now: Screen) -> Float[Array, " observation"]:
     """
     reach = jnp.minimum(now.blind * _grain(guard), guard.slack)
     return now.doubted * jnp.where(now.last > 0, -reach, reach)
+
+
+def _standstill(
+    guard: Guard, before: Screen, repeat: Array, error: Array, owed: Array
+) -> tuple[Array, Array, Array]:
+    """The movement that each repeated reading owes, and whether it is doubted, or stuck.
+
+    Chasing the last step of a stuck reading would wind the action up, so a prediction stands in
+    early. It then keeps what it is owed, and learns nothing that could explain it away.
+    """
+    was_doubted = repeat & before.doubted
+    coarse = (guard.patience >= NEVER) & (BEYOND_NOISE * guard.resolution > guard.surprise)
+    startled = coarse & repeat & (jnp.abs(error) > guard.surprise)
+    owed = jnp.where(was_doubted | startled, -error, owed)
+    doubted = (before.kinds == 0) & (was_doubted | (coarse & (jnp.abs(owed) > _grain(guard))))
+    slack = jnp.where(was_doubted, guard.slack / 2, guard.slack)
+    return owed, doubted, (jnp.abs(owed) > slack) | (repeat & (before.kinds == Kind.STUCK.value))
+
+
+def _jumped(guard: Guard, before: Screen, reading: Array, step: Array, error: Array) -> Array:
+    """A faulty reading may leap back, so it is judged by where it lands."""
+    leapt, unexpected = step > guard.jump, jnp.abs(error) > guard.jump
+    remote = (reading < guard.logged[0] - guard.jump) | (reading > guard.logged[1] + guard.jump)
+    still_off = (before.kinds == Kind.JUMPED.value) & (jnp.abs(error) > _RELEASE * guard.jump)
+    was_faulty = before.kinds > 0
+    return (unexpected & ((leapt & ~was_faulty) | (remote & was_faulty))) | (still_off & ~leapt)
 
 
 def _grain(guard: Guard) -> Float[Array, " observation"]:
