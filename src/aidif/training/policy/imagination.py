@@ -15,10 +15,10 @@ _FROM_ANOTHER_REGIME = 0.25
 _BLENDED, _WEAKENED = 0.2, 0.1
 _WEAKEST = 0.15
 _TRIES = 3
-_SWITCH_RATE, _THREATS = 0.03, 4
-"""Each switch heads for the worst of so many dynamics. Gaits that meet random ones fall more."""
-_LEAST_SHIFT, _MOST_SHIFT = 0.4, 1.15
-"""Of the way there. A doomed state has no gradient, but it has one where it only just survives."""
+_USUAL_SWITCHES, _HOSTILE_SWITCHES = (0.02, 1), (0.03, 4)
+"""Their rate, and of how many the worst is taken. A `keep` must hold through any of them.
+
+Without one, hostile switches cost speed, and leave the way back to easier dynamics unpractised."""
 _FARTHEST = 12.0
 """In standard deviations. Only stops a runaway rollout from overflowing."""
 
@@ -59,7 +59,8 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
     """Run the actor. As on a real machine, it learns of a switch one step late."""
     scaling, shape = model.world.scaling, (steps, len(start.state))
     keys = jax.random.split(key, 4)
-    successor = _hostile_successor(model, start, keys[3])
+    rate, threats = _HOSTILE_SWITCHES if model.skills.preference.goal.keeps else _USUAL_SWITCHES
+    successor = _worst_successor(model, start, threats, keys[3])
 
     def step(now: Situation, chance: tuple[Array, ...]) -> tuple[Situation, Step]:
         action_noise, state_noise, switches = chance
@@ -73,7 +74,7 @@ def imagine(model: Model, start: Situation, steps: int, key: PRNGKeyArray) -> St
     chance = (
         jax.random.normal(keys[0], (*shape, scaling.actions)),
         jax.random.normal(keys[1], (*shape, scaling.observations)),
-        jax.random.bernoulli(keys[2], _SWITCH_RATE, shape),
+        jax.random.bernoulli(keys[2], rate, shape),
     )
     return jax.lax.scan(step, start, chance)[1]
 
@@ -88,16 +89,17 @@ def _mostly_allowed(model: Model, data: Dataset, key: PRNGKeyArray, count: int) 
     return rows[broken.argmin(0), jnp.arange(count)]
 
 
-def _hostile_successor(
-    model: Model, now: Situation, key: PRNGKeyArray
+def _worst_successor(
+    model: Model, now: Situation, threats: int, key: PRNGKeyArray
 ) -> Float[Array, "batch latent"]:
-    """Toward whichever of a few dynamics would make each state worth the least."""
-    keys, count = jax.random.split(key, 3), len(now.state)
-    regimes = jax.random.randint(keys[0], (_THREATS * count,), 0, len(model.latents))
-    latents = _varied(model, regimes, keys[1]).reshape(_THREATS, count, -1)
+    """Of a few dynamics that might take over, the one in which each state is worth the least."""
+    (regime_key, latent_key), count = jax.random.split(key), len(now.state)
+    regimes = jax.random.randint(regime_key, (threats * count,), 0, len(model.latents))
+    latents = _varied(model, regimes, latent_key).reshape(threats, count, -1)
+    if threats == 1:
+        return latents[0]
     worst = model.value(now._replace(latent=latents).context(model)).argmin(0)
-    shift = jax.random.uniform(keys[2], (count, 1), minval=_LEAST_SHIFT, maxval=_MOST_SHIFT)
-    return now.latent + shift * (latents[worst, jnp.arange(count)] - now.latent)
+    return latents[worst, jnp.arange(count)]
 
 
 def _varied(
