@@ -12,21 +12,12 @@ Network = TypeVar("Network")
 
 def adam(rate: float, steps: int | None = None, weight_decay: float = 0.0) -> Any:
     """Adam with clipped gradients. Given `steps`, the rate warms up and then decays."""
-    schedule = rate if steps is None else _schedule(rate, steps)
-    return _clipped(optax.adamw(schedule, b2=0.99, weight_decay=weight_decay))
-
-
-def muon(rate: float, steps: int) -> Any:
-    """Orthogonalised updates (Jordan et al., 2024), scaled to Adam's (Liu et al., 2025)."""
-    return _clipped(optax.contrib.muon(_schedule(rate, steps), adam_b2=0.99, consistent_rms=0.2))
-
-
-def _schedule(rate: float, steps: int) -> Any:
-    return optax.warmup_cosine_decay_schedule(0, rate, steps // 50, steps + 1, rate / 50)
-
-
-def _clipped(optimiser: Any) -> Any:
-    return optax.chain(optax.clip_by_global_norm(1.0), optimiser)
+    schedule = rate
+    if steps is not None:
+        schedule = optax.warmup_cosine_decay_schedule(0, rate, steps // 50, steps + 1, rate / 50)
+    return optax.chain(
+        optax.clip_by_global_norm(1.0), optax.adamw(schedule, b2=0.99, weight_decay=weight_decay)
+    )
 
 
 class Learner(eqx.Module, Generic[Network]):

@@ -20,7 +20,7 @@ from aidif.model.networks.policy import Policy
 from aidif.model.skills import Model
 from aidif.planning.goals.preference import DEAREST, FAILURE
 from aidif.training.budget import slowness
-from aidif.training.learner import Learner, muon
+from aidif.training.learner import Learner, adam
 from aidif.training.loop import Metrics, Trainer
 from aidif.training.policy.imagination import Situation, Step, from_logs, imagine
 
@@ -125,7 +125,7 @@ def improve(
         utility, entropy = path.outcome.utility.mean(), -path.log_density.mean()
         return later, {"utility": utility, "doubt": doubt, "entropy": entropy}
 
-    skills, optimiser = model.skills, muon(4e-3, steps)
+    skills, optimiser = model.skills, adam(3e-3, steps)
     start = _Training(
         Learner.start(skills.actor, optimiser),
         Learner.start(skills.critic, optimiser),
