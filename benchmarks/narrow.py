@@ -54,6 +54,7 @@ def main(
     teachers = {name: Teacher(policy) for name, policy in load_teachers(body, folder).items()}
     for name, rival in {
         "AIDIF": controller,
+        "Without adaptation": aidif.load(file, belief=aidif.BeliefConfig(adapt=False)),
         "Actor alone": ActorAlone(controller.model),
         "MPPI": Mppi(controller.model, planner=MPPI),
         "Told teachers": Told(teachers, schedule),

@@ -178,6 +178,14 @@ def test_matlab(tmp_path, frame, check, said, save, shape):
     assert "gain" in said(logs) and "poles" in said(logs)
 
 
+def test_a_matlab_file_that_crashes_its_library_is_refused(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"y": TIMES})
+    doubles, no_type = (np.array([kind, TIMES.nbytes], np.uint32).tobytes() for kind in (9, 0))
+    path.write_bytes(path.read_bytes().replace(doubles, no_type))
+    with pytest.raises(AidifError, match="is damaged"):
+        load_logs(path)
+
+
 def test_named_vectors_in_npz_and_hdf5(tmp_path, frame, check):
     vectors = {column.name: column.to_numpy() for column in frame}
     np.savez(tmp_path / "a.npz", **vectors)

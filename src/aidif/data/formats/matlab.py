@@ -1,6 +1,9 @@
 """MATLAB files, of version 7.3 and the earlier ones."""
 
+import pickle
 import struct
+import subprocess
+import sys
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -21,16 +24,19 @@ from aidif.data.tables.table import Table
 from aidif.errors import AidifError
 
 _HEADER, _COMPRESSED = 128, 15
+_READ = """import pickle, pymatreader, sys
+pickle.dump(pymatreader.read_mat(sys.argv[1]), sys.stdout.buffer)"""
 
 
 def read_matlab(path: Path, source: str, asked: Columns) -> Iterator[Recording | Table | Note]:
     if h5py.is_hdf5(path):
         with h5py.File(path) as file:
             check_size(sum(data.size or 0 for data in datasets(file, source).values()), source)
+        with warnings.catch_warnings(action="ignore"):
+            workspace = pymatreader.read_mat(path)
     else:
         check_unpacked(_unpacked_size(path), path, source)
-    with warnings.catch_warnings(action="ignore"):
-        workspace = pymatreader.read_mat(path)
+        workspace = _read_apart(path, source)
     variables = dict(_leaves("", {k: v for k, v in workspace.items() if not k.startswith("__")}))
     if "__function_workspace__" in workspace and not any(
         np.size(v) > 9 for v in variables.values()
@@ -40,6 +46,15 @@ def read_matlab(path: Path, source: str, asked: Columns) -> Iterator[Recording |
             "can read; save their columns as vectors, or use writetable"
         )
     yield from from_variables(variables, source, asked)
+
+
+def _read_apart(path: Path, source: str) -> dict[str, Any]:
+    """In a process of its own, since a damaged file can crash SciPy's reader."""
+    child = subprocess.run([sys.executable, "-Pc", _READ, path], capture_output=True, check=False)
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise AidifError(f"{source} is damaged, or is no MATLAB file ({cause or 'a crash'})")
+    return pickle.loads(child.stdout)
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
