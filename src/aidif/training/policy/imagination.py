@@ -18,7 +18,7 @@ _TRIES = 3
 _USUAL_SWITCHES, _HOSTILE_SWITCHES = (0.02, 1), (0.03, 4)
 """Their rate, and of how many the worst is taken. A `keep` must hold through any of them.
 
-Without one, hostile switches cost more speed than they save in failures."""
+Other goals do without hostile ones, which cost up to 7% of the return on varied logs."""
 _FARTHEST = 12.0
 """In standard deviations. Only stops a runaway rollout from overflowing."""
 
